@@ -1,0 +1,1 @@
+"""Generated from proto/budgetd/v1 by `make generate`."""

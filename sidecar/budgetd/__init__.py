@@ -1,0 +1,1 @@
+"""A sidecar that enforces AAuth budgets."""
