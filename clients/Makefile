@@ -1,0 +1,34 @@
+# The Go and TypeScript stubs, and the linters for every client and example that is not Python.
+
+export PATH := $(abspath ../.tools/bin):$(abspath typescript/node_modules/.bin):$(PATH)
+
+GO_MODULES = go ../examples/go ../tests/clients/backends/go
+NODE_MODULES = typescript/node_modules/.package-lock.json
+EXAMPLE_NODE_MODULES = ../examples/typescript/node_modules/.package-lock.json
+SCRIPTS = clients/typescript/src/*.ts clients/typescript/*.mjs examples/typescript/*.ts \
+	tests/clients/backends/typescript/*.mjs
+
+.PHONY: generate lint lint-go lint-typescript lint-rust
+
+generate: $(NODE_MODULES)
+	cd go && buf generate
+	cd typescript && buf generate
+
+lint: lint-go lint-typescript lint-rust
+
+# -race changes no finding, and shares the build cache with the tests.
+lint-go:
+	! gofmt -l $(GO_MODULES) | grep .
+	for module in $(GO_MODULES); do go vet -C $$module -race ./... || exit 1; done
+
+lint-typescript: $(NODE_MODULES) $(EXAMPLE_NODE_MODULES)
+	tsc -p typescript
+	tsc -p ../examples/typescript --noEmit
+	cd .. && eslint --config clients/typescript/eslint.config.mjs $(SCRIPTS)
+	cd .. && prettier --print-width 100 --check $(SCRIPTS)
+
+lint-rust:
+	cd ../examples/rust && cargo fmt --check && cargo clippy --quiet -- --deny warnings
+
+%/node_modules/.package-lock.json: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund

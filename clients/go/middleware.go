@@ -1,0 +1,196 @@
+package budgetd
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"runtime/debug"
+	"strings"
+
+	pb "budgetd.invalid/budgetd/budgetdv1"
+)
+
+const maxForwardBytes = 65_536
+
+// PriceFunc returns the most that a request can cost. It runs before the request
+// is verified. An error is answered with 400; see InvalidRequest.
+type PriceFunc func(r *http.Request, body []byte) (Price, error)
+
+// MiddlewareOption configures Client.Middleware.
+type MiddlewareOption func(*middleware)
+
+// Skip lets the requests that it matches through, neither checked nor metered.
+func Skip(skip func(*http.Request) bool) MiddlewareOption {
+	return func(m *middleware) { m.skip = skip }
+}
+
+// MaxBodyBytes sets the size above which a body gets 413. The default is 4 MiB.
+func MaxBodyBytes(limit int64) MiddlewareOption {
+	return func(m *middleware) { m.maxBodyBytes = limit }
+}
+
+type holdKey struct{}
+
+// HoldFrom returns the hold in a metered request's context, or nil for a request
+// that was not metered.
+func HoldFrom(ctx context.Context) *Hold {
+	hold, _ := ctx.Value(holdKey{}).(*Hold)
+	return hold
+}
+
+// Middleware meters every request to a handler, and serves AAuth's public
+// endpoints. The handler runs only with a hold: see HoldFrom.
+func (c *Client) Middleware(price PriceFunc, options ...MiddlewareOption) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		m := &middleware{client: c, price: price, next: next, maxBodyBytes: 4 << 20}
+		for _, option := range options {
+			option(m)
+		}
+		return c.PublicEndpoints(m)
+	}
+}
+
+// PublicEndpoints serves AAuth's public endpoints, and passes every other
+// request to next, unmetered. Middleware includes it. Put it around your router
+// if Middleware wraps only some routes.
+func (c *Client) PublicEndpoints(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		path, _, _ := strings.Cut(rawTarget(r), "?")
+		if !strings.HasPrefix(path, "/aauth/") && path != "/.well-known/aauth-resource.json" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		body, err := readBody(r, maxForwardBytes)
+		var response *pb.HttpResponse
+		if err == nil {
+			response, err = c.Forward(r.Context(), Describe(r, body), body)
+		}
+		if err != nil {
+			response = c.answerTo(r, err)
+		}
+		Relay(w, response)
+	})
+}
+
+type middleware struct {
+	client       *Client
+	price        PriceFunc
+	next         http.Handler
+	skip         func(*http.Request) bool
+	maxBodyBytes int64
+}
+
+func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if m.skip != nil && m.skip(r) {
+		m.next.ServeHTTP(w, r)
+		return
+	}
+	hold, body, err := m.reserve(r)
+	if err != nil {
+		Relay(w, m.client.answerTo(r, err))
+		return
+	}
+	r = r.WithContext(context.WithValue(r.Context(), holdKey{}, hold))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	m.serve(&meteredWriter{ResponseWriter: w, request: r, hold: hold})
+}
+
+func (m *middleware) reserve(r *http.Request) (*Hold, []byte, error) {
+	body, err := readBody(r, m.maxBodyBytes)
+	if err != nil {
+		return nil, nil, err
+	}
+	if int64(len(body)) > m.maxBodyBytes {
+		detail := fmt.Sprintf("The request body is larger than %d bytes.", m.maxBodyBytes)
+		return nil, nil, &Refusal{problem(http.StatusRequestEntityTooLarge, "invalid_request", detail, "")}
+	}
+	request := Describe(r, body)
+	price, err := m.price(r, body)
+	if err := cmp.Or(err, checkAmount("max_cost", price.MaxCost), checkAmount("min_cost", price.MinCost)); err != nil {
+		return nil, nil, m.unpriced(r.Context(), request, err)
+	}
+	hold, err := m.client.Reserve(r.Context(), request, price)
+	return hold, body, err
+}
+
+// unpriced verifies first, so that a stranger gets a challenge and an agent gets its balance.
+func (m *middleware) unpriced(ctx context.Context, request *pb.HttpRequest, cause error) error {
+	verified, err := m.client.Verify(ctx, request)
+	if err != nil {
+		return err
+	}
+	detail := InvalidRequest("The request could not be priced. Check its body.")
+	if !errors.As(cause, &detail) {
+		m.client.log.Warn("budgetd: the price function failed", "error", cause)
+	}
+	return &Refusal{problem(http.StatusBadRequest, "invalid_request", string(detail), verified.BudgetHeader)}
+}
+
+func (m *middleware) serve(w *meteredWriter) {
+	returned := false
+	defer func() {
+		switch {
+		case returned:
+			w.finish()
+		case w.started || len(w.keptBody) > 0:
+			w.settle() // The panic goes on, and net/http cuts the response short.
+		default:
+			cause := recover()
+			w.fail()
+			if cause == http.ErrAbortHandler {
+				panic(cause)
+			}
+			m.client.log.Error("budgetd: the handler panicked", "panic", cause, "stack", string(debug.Stack()))
+		}
+	}()
+	m.next.ServeHTTP(w, w.request)
+	returned = true
+}
+
+// readBody stops once the body is past limit.
+func readBody(r *http.Request, limit int64) ([]byte, error) {
+	if r.Body == nil || r.Body == http.NoBody {
+		return nil, nil
+	}
+	// Content-Length is a stranger's claim, so it earns only a little room up front.
+	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 256<<10)+bytes.MinRead))
+	if _, err := body.ReadFrom(io.LimitReader(r.Body, limit+1)); err != nil {
+		return nil, invalidArgument("The request body could not be read.")
+	}
+	return body.Bytes(), nil
+}
+
+func (c *Client) answerTo(r *http.Request, err error) *pb.HttpResponse {
+	var refusal *Refusal
+	if errors.As(err, &refusal) {
+		return refusal.Response
+	}
+	var failure *Error
+	if errors.As(err, &failure) && failure.Reason == "INVALID_ARGUMENT" {
+		return problem(http.StatusBadRequest, "invalid_request", failure.Message, "")
+	}
+	if !hungUp(r.Context()) {
+		c.log.Error("budgetd: answering 503", "error", err)
+	}
+	response := problem(http.StatusServiceUnavailable, "temporarily_unavailable", "Metering is unavailable. Try again.", "")
+	response.Headers = append(response.Headers, &pb.Header{Name: "retry-after", Value: "1"})
+	return response
+}
+
+func problem(status int32, code, detail, budget string) *pb.HttpResponse {
+	body, _ := json.Marshal(map[string]any{"status": status, "error": code, "detail": detail})
+	headers := []*pb.Header{{Name: "content-type", Value: "application/problem+json"}}
+	if budget != "" {
+		headers = append(headers, &pb.Header{Name: budgetField, Value: budget})
+	}
+	return &pb.HttpResponse{Status: status, Headers: headers, Body: body}
+}
+
+func hungUp(ctx context.Context) bool {
+	return errors.Is(ctx.Err(), context.Canceled)
+}

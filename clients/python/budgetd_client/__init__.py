@@ -1,0 +1,28 @@
+"""Client and ASGI middleware for the budgetd sidecar."""
+
+from ._asgi import BudgetMiddleware, PublicEndpoints, hold_of
+from ._channel import TLS
+from ._client import AsyncClient
+from ._errors import BudgetError, InvalidRequest, Refused, Unavailable
+from ._hold import AsyncHold
+from ._request import Price, http_request
+from ._sync import Client, Hold
+from .v1.issuer_pb2 import Budget
+
+__all__ = [
+    "TLS",
+    "AsyncClient",
+    "AsyncHold",
+    "Budget",
+    "BudgetError",
+    "BudgetMiddleware",
+    "Client",
+    "Hold",
+    "InvalidRequest",
+    "Price",
+    "PublicEndpoints",
+    "Refused",
+    "Unavailable",
+    "hold_of",
+    "http_request",
+]

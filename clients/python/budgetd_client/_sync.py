@@ -1,0 +1,148 @@
+"""The blocking client: the asyncio client, run on a background thread."""
+
+import asyncio
+import functools
+import os
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, ParamSpec, Self, TypeVar
+
+from ._channel import TLS
+from ._client import AsyncClient
+from ._hold import AsyncHold
+from ._request import Price
+from ._unary import AsyncIssuer
+from .v1 import meter_pb2 as pb
+from .v1.http_pb2 import HttpRequest
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_starting = threading.Lock()
+
+
+@functools.cache
+def _loop_of(pid: int) -> asyncio.AbstractEventLoop:
+    """One loop for each process, since a forked worker does not inherit the thread."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=f"budgetd-{pid}", daemon=True).start()
+    return loop
+
+
+def _loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        return _loop_of(os.getpid())
+
+
+def _run(coroutine: Coroutine[Any, Any, T]) -> T:
+    return asyncio.run_coroutine_threadsafe(coroutine, _loop()).result()
+
+
+def _blocking(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    @functools.wraps(method)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        return _run(method(*args, **kwargs))
+
+    return call
+
+
+class Hold:
+    """AsyncHold, with methods that block."""
+
+    def __init__(self, hold: AsyncHold) -> None:
+        self._hold = hold
+        self.id = hold.id
+        self.caller = hold.caller
+
+    @property
+    def reserved(self) -> int:
+        return self._hold.reserved
+
+    @property
+    def budget_header(self) -> str:
+        return self._hold.budget_header
+
+    @property
+    def budget_trailer(self) -> str:
+        return self._hold.budget_trailer
+
+    def report(self, cost: int) -> None:
+        self._hold.report(cost)
+
+    def extend(self, max_cost: int) -> bool:
+        return _run(self._hold.extend(max_cost))
+
+    def commit(self, cost: int) -> pb.CommitResponse:
+        return _run(self._hold.commit(cost))
+
+    def release(self) -> None:
+        _run(self._hold.release())
+
+    def settle(self, *, failed: bool = False) -> None:
+        _run(self._hold.settle(failed=failed))
+
+
+class Issuer:
+    """AsyncIssuer, with methods that block."""
+
+    def __init__(self, issuer: AsyncIssuer) -> None:
+        self.set_ceiling = _blocking(issuer.set_ceiling)
+        self.allocate = _blocking(issuer.allocate)
+        self.bind = _blocking(issuer.bind)
+        self.observe = _blocking(issuer.observe)
+        self.revoke = _blocking(issuer.revoke)
+        self.settle = _blocking(issuer.settle)
+        self.get_exposure = _blocking(issuer.get_exposure)
+
+
+class Client:
+    """AsyncClient, with methods that block. Share one among threads: their calls are batched."""
+
+    def __init__(
+        self, address: str | None = None, *, tls: TLS | None = None, timeout: float = 5.0
+    ) -> None:
+        client = self._client = AsyncClient(address, tls=tls, timeout=timeout)
+        self.issuer = Issuer(client.issuer)
+        self.verify = _blocking(client.verify)
+        self.forward = _blocking(client.forward)
+        self.balance = _blocking(client.balance)
+        self.hold_status = _blocking(client.hold_status)
+        self.usage = _blocking(client.usage)
+        self.bind_account = _blocking(client.bind_account)
+        self.unbind_account = _blocking(client.unbind_account)
+        self.close = _blocking(client.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def hold(self, request: HttpRequest, price: Price) -> Iterator[Hold]:
+        """Reserves for the length of a `with` block, and always settles. See AsyncClient.hold."""
+        hold = self.reserve(request, price)
+        failed = False
+        try:
+            yield hold
+        except Exception:
+            failed = True
+            raise
+        finally:
+            hold.settle(failed=failed)
+
+    def reserve(self, request: HttpRequest, price: Price) -> Hold:
+        """Checks a request and holds its price, or raises Refused. You must settle the hold."""
+        reserving = asyncio.run_coroutine_threadsafe(self._client.reserve(request, price), _loop())
+
+        async def release_if_granted() -> None:
+            await (await asyncio.wrap_future(reserving)).release()
+
+        try:
+            return Hold(reserving.result())
+        except Exception:
+            raise
+        except BaseException:  # KeyboardInterrupt, or a worker's timeout
+            asyncio.run_coroutine_threadsafe(release_if_granted(), _loop())
+            raise

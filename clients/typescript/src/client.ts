@@ -1,0 +1,137 @@
+import { connect, DEFAULT_ADDRESS, type TlsFiles } from "./connection.js";
+import { present, Refused, type Logger } from "./errors.js";
+import type { HttpRequest, HttpResponse } from "./gen/budgetd/v1/http.js";
+import * as pb from "./gen/budgetd/v1/meter.js";
+import { Hold } from "./hold.js";
+import { issuerOver, type Issuer } from "./issuer.js";
+import { Pipeline, type Request } from "./pipeline.js";
+import { checkedPrice, newHoldId, type Price } from "./request.js";
+import { unary } from "./unary.js";
+
+export interface ClientOptions {
+  /** "unix:PATH" or "HOST:PORT". The default is $BUDGETD_ADDRESS, then "unix:run/budgetd.sock". */
+  address?: string;
+  /** For mutual TLS. The default is $BUDGETD_CLIENT_TLS_CA, _CERT and _KEY, if those are set. */
+  tls?: TlsFiles;
+  /** How long a call waits for the sidecar. The default is 5 seconds. */
+  timeoutMs?: number;
+  /** The default is `console`. */
+  logger?: Logger;
+}
+
+/**
+ * A connection to the sidecar. Make one and share it: concurrent calls are batched. It connects
+ * on first use, and from then on keeps the process alive until close().
+ */
+export class Client {
+  /** Calls a sidecar in the issuer role. */
+  readonly issuer: Issuer;
+  /** Lets a person's tokens name an account. */
+  readonly bindAccount: (binding: pb.BindAccountRequest) => Promise<pb.BindAccountResponse>;
+  /** Undoes bindAccount. */
+  readonly unbindAccount: (binding: pb.UnbindAccountRequest) => Promise<pb.UnbindAccountResponse>;
+  readonly logger: Logger;
+  readonly #pipeline: Pipeline;
+
+  constructor({ address, tls, timeoutMs = 5000, logger = console }: ClientOptions = {}) {
+    address ||= process.env.BUDGETD_ADDRESS || DEFAULT_ADDRESS;
+    const p = new Pipeline(connect(address, tls), address, timeoutMs, logger);
+    this.#pipeline = p;
+    this.logger = logger;
+    this.issuer = issuerOver(p);
+    this.bindAccount = unary(
+      p,
+      "MeterService/BindAccount",
+      pb.BindAccountRequest,
+      pb.BindAccountResponse,
+    );
+    this.unbindAccount = unary(
+      p,
+      "MeterService/UnbindAccount",
+      pb.UnbindAccountRequest,
+      pb.UnbindAccountResponse,
+    );
+  }
+
+  /** Waits up to the timeout for Commits and Releases on their way, and disconnects. */
+  close(): Promise<void> {
+    return this.#pipeline.close();
+  }
+
+  /**
+   * Reserves, runs `work` and always settles. The work pays what it reported. With no report, it
+   * pays nothing if it throws before `signal` is aborted, and otherwise the whole hold.
+   */
+  async withHold<T>(
+    request: HttpRequest,
+    price: Price,
+    work: (hold: Hold) => T | Promise<T>,
+    signal?: AbortSignal,
+  ): Promise<T> {
+    const hold = await this.reserve(request, price, signal);
+    let failed = false;
+    try {
+      return await work(hold);
+    } catch (error) {
+      failed = !signal?.aborted;
+      throw error;
+    } finally {
+      await hold.settle({ failed });
+    }
+  }
+
+  /** Checks a request and holds its price, or throws Refused. You must settle the hold. */
+  async reserve(request: HttpRequest, price: Price, signal?: AbortSignal): Promise<Hold> {
+    signal?.throwIfAborted();
+    const { maxCost, minCost, scopes = [], leaseMs, reference = "" } = checkedPrice(price);
+    const lease =
+      leaseMs === undefined
+        ? undefined
+        : { seconds: Math.trunc(leaseMs / 1000), nanos: Math.trunc(leaseMs % 1000) * 1e6 };
+    const holdId = newHoldId();
+    const call = this.#pipeline.submit({
+      reserve: { holdId, request, maxCost, minCost, scopes, lease, reference },
+    });
+    let answer: pb.ReserveResponse;
+    try {
+      answer = present((await this.#pipeline.wait(call, signal)).reserve);
+    } catch (error) {
+      if (call.mayHaveRun && !this.#pipeline.closed) this.#pipeline.submit({ release: { holdId } });
+      throw error;
+    }
+    if (!answer.hold) throw new Refused(present(answer.refusal));
+    return new Hold(this.#pipeline, holdId, answer.hold);
+  }
+
+  /** Checks a request and holds nothing, or throws Refused. */
+  async verify(request: HttpRequest, scopes: string[] = []): Promise<pb.VerifyResponse> {
+    const answer = present((await this.#call({ verify: { request, scopes } })).verify);
+    if (answer.refusal) throw new Refused(answer.refusal);
+    return answer;
+  }
+
+  /** Answers a request for one of AAuth's public endpoints. */
+  async forward(request: HttpRequest, body: Uint8Array): Promise<HttpResponse> {
+    return present((await this.#call({ forward: { request, body } })).forward?.response);
+  }
+
+  /** Reads a token's money. */
+  async balance(iss: string, jti: string): Promise<pb.Balance> {
+    return present((await this.#call({ query: { token: { iss, jti } } })).query?.token);
+  }
+
+  /** Reads a hold as the ledger has it. */
+  async holdStatus(holdId: string): Promise<pb.HoldStatus> {
+    return present((await this.#call({ query: { hold: { holdId } } })).query?.hold);
+  }
+
+  /** Reads what the usage endpoint would tell a person server. */
+  async usage(query: Partial<pb.UsageQuery>): Promise<pb.Usage> {
+    const usage = pb.UsageQuery.fromPartial(query);
+    return present((await this.#call({ query: { usage } })).query?.usage);
+  }
+
+  #call(request: Request): Promise<pb.Result> {
+    return this.#pipeline.wait(this.#pipeline.submit(request));
+  }
+}

@@ -1,0 +1,137 @@
+import { present, Unavailable } from "./errors.js";
+import type { Caller, CommitResponse, Hold as Grant } from "./gen/budgetd/v1/meter.js";
+import type { Call, Pipeline, Request } from "./pipeline.js";
+import { checkedAmount } from "./request.js";
+
+/** Money set aside for one request. Its lease is renewed until it is settled. */
+export class Hold {
+  /** Names the hold in the ledger and its journal. */
+  readonly id: string;
+  /** Who is calling. The person is (ps, sub). */
+  readonly caller: Caller;
+  readonly #pipeline: Pipeline;
+  #grant: Grant;
+  #reported: number | undefined;
+  #settlement: Call | undefined;
+  #presumed = false;
+  #renewal: NodeJS.Timeout | undefined;
+
+  /** @internal */
+  constructor(pipeline: Pipeline, id: string, grant: Grant) {
+    this.id = id;
+    this.caller = present(grant.caller);
+    this.#pipeline = pipeline;
+    this.#grant = grant;
+    this.#renewLater(grant);
+  }
+
+  /** How much is held. The work must not cost more. */
+  get reserved(): number {
+    return this.#grant.reserved;
+  }
+
+  /** The AAuth-Budget header for a response that starts now. */
+  get budgetHeader(): string {
+    return (this.#settled() ?? this.#grant).budgetHeader;
+  }
+
+  /** The AAuth-Budget trailer. Empty until the sidecar has acknowledged the settlement. */
+  get budgetTrailer(): string {
+    return this.#settled()?.budgetTrailer ?? "";
+  }
+
+  /** Notes the total cost so far, which is what settling will charge. It makes no call. */
+  report(cost: number): void {
+    this.#reported = checkedAmount("cost", cost);
+  }
+
+  /**
+   * Makes the hold at least `maxCost`, and tells whether it fits. If it does not, the hold is
+   * unchanged: finish within it. No call is made if the hold is large enough already.
+   */
+  async extend(maxCost: number): Promise<boolean> {
+    if (checkedAmount("max_cost", maxCost) <= this.reserved && !this.#settlement) return true;
+    const grant = await this.#extend(maxCost);
+    if (grant && grant.reserved > this.reserved) this.#grant = grant;
+    return grant !== undefined;
+  }
+
+  /** Charges `cost` and frees the rest. After Unavailable, it is still being retried. */
+  async commit(cost: number): Promise<CommitResponse> {
+    const call = this.#commit(checkedAmount("cost", cost));
+    return present((await this.#pipeline.wait(call)).commit);
+  }
+
+  /** Frees the hold and charges nothing. After a commit it changes nothing. */
+  async release(): Promise<void> {
+    const settlement = this.#presumed ? undefined : this.#settlement;
+    await this.#pipeline.wait(settlement ?? this.#send({ release: { holdId: this.id } }));
+  }
+
+  /**
+   * Ends the hold, unless it has been committed or released. It charges what was reported. With
+   * no report, it charges nothing if the request `failed` and the whole hold otherwise. It waits
+   * for the sidecar up to the client's timeout, leaves any retries to the background, and never
+   * rejects.
+   */
+  async settle({ failed = false } = {}): Promise<void> {
+    if (this.#settlement && (!this.#presumed || this.#reported === undefined)) return;
+    try {
+      if (failed && this.#reported === undefined) await this.release();
+      else await this.#pipeline.wait(this.#commit(this.#reported));
+    } catch {
+      // A rejection is logged where it arrives.
+    }
+  }
+
+  /**
+   * Charges the whole hold, whatever was reported, in a way that a later settle() can lower.
+   * @internal
+   */
+  presume(): void {
+    if (!this.#settlement && !this.#pipeline.closed) this.#commit(undefined);
+  }
+
+  #commit(cost: number | undefined): Call {
+    return this.#send({ commit: { holdId: this.id, cost, costUnknown: cost === undefined } });
+  }
+
+  #send(request: Request): Call {
+    clearTimeout(this.#renewal);
+    const call = this.#pipeline.submit(request);
+    if (!this.#settlement || this.#presumed) {
+      this.#settlement = call;
+      this.#presumed = request.commit?.costUnknown ?? false;
+    }
+    return call;
+  }
+
+  #settled(): { budgetHeader: string; budgetTrailer: string } | undefined {
+    const answer = this.#settlement?.answer;
+    return answer instanceof Error ? undefined : (answer?.commit ?? answer?.release);
+  }
+
+  async #extend(maxCost?: number): Promise<Grant | undefined> {
+    const call = this.#pipeline.submit({ extend: { holdId: this.id, maxCost, lease: undefined } });
+    return (await this.#pipeline.wait(call)).extend?.hold;
+  }
+
+  #renewLater(grant: Grant | undefined): void {
+    const leaseMs = grant?.lease ? grant.lease.seconds * 1000 + grant.lease.nanos / 1e6 : 0;
+    if (leaseMs > 0 && !this.#settlement) {
+      this.#renewal = setTimeout(() => void this.#renew(), leaseMs / 3).unref();
+    }
+  }
+
+  async #renew(): Promise<void> {
+    while (!this.#settlement && !this.#pipeline.closed) {
+      try {
+        this.#renewLater(await this.#extend());
+      } catch (error) {
+        if (error instanceof Unavailable || this.#settlement) continue;
+        this.#pipeline.log.error(`budgetd could not renew a hold's lease: ${String(error)}`);
+      }
+      return;
+    }
+  }
+}

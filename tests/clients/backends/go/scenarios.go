@@ -1,0 +1,161 @@
+// Routes that the scenario suite adds to examples/go. See tests/clients/backend.py.
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"budgetd.invalid/budgetd"
+	pb "budgetd.invalid/budgetd/budgetdv1"
+)
+
+func init() {
+	http.HandleFunc("POST /", script)
+	if os.Args[1] == "mounted" {
+		go func() { log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), mounted())) }()
+		select {}
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func decode[T any](r *http.Request) (value T) {
+	must(0, json.NewDecoder(r.Body).Decode(&value))
+	return value
+}
+
+// script does what the request's steps say.
+func script(w http.ResponseWriter, r *http.Request) {
+	ctx, hold, last := r.Context(), budgetd.HoldFrom(r.Context()), ""
+	for _, step := range decode[struct{ Steps [][2]any }](r).Steps {
+		number, _ := step[1].(float64)
+		text, _ := step[1].(string)
+		switch step[0] {
+		case "report":
+			hold.Report(int64(number))
+		case "commit":
+			must(hold.Commit(ctx, int64(number)))
+		case "release":
+			must(0, hold.Release(ctx))
+		case "extend":
+			last += fmt.Sprint(hold.Extend(ctx, int64(number)) == nil, " ")
+		case "describe":
+			last += fmt.Sprint(hold.ID, " ", hold.Caller.Sub, " ", hold.Reserved())
+		case "status":
+			w.WriteHeader(int(number))
+		case "stream":
+			fmt.Fprint(w, text)
+			w.(http.Flusher).Flush()
+		case "touch":
+			must(0, os.WriteFile(text, nil, 0o600))
+		case "await":
+			for _, err := os.Stat(text); err != nil; _, err = os.Stat(text) {
+				time.Sleep(10 * time.Millisecond)
+			}
+		case "hang-up":
+			<-ctx.Done()
+		case "panic":
+			panic("scripted")
+		}
+	}
+	fmt.Fprint(w, last)
+}
+
+func askedPrice(_ *http.Request, body []byte) (budgetd.Price, error) {
+	var asked struct {
+		Invalid budgetd.InvalidRequest
+		Price   struct {
+			MaxCost   int64 `json:"max_cost"`
+			MinCost   int64 `json:"min_cost"`
+			Scopes    []string
+			Lease     float64
+			Reference string
+		}
+	}
+	err := json.Unmarshal(body, &asked)
+	if asked.Invalid != "" {
+		err = asked.Invalid
+	}
+	p := asked.Price
+	lease := time.Duration(p.Lease * float64(time.Second))
+	return budgetd.Price{MaxCost: p.MaxCost, MinCost: p.MinCost, Scopes: p.Scopes, Lease: lease, Reference: p.Reference}, err
+}
+
+func reasonOf(_ any, err error) string {
+	if failure := new(budgetd.Error); errors.As(err, &failure) {
+		return cmp.Or(failure.Reason, "UNAVAILABLE")
+	}
+	return must("OK", err)
+}
+
+func mounted() http.Handler {
+	client := must(budgetd.New(budgetd.Options{}))
+	api := http.NewServeMux()
+	api.HandleFunc("POST /free", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "free") })
+	api.HandleFunc("POST /", script)
+	skip := budgetd.Skip(func(r *http.Request) bool { return r.URL.Path == "/free" })
+	app := http.NewServeMux()
+	app.Handle("/api/", http.StripPrefix("/api", client.Middleware(askedPrice, skip, budgetd.MaxBodyBytes(200_000))(api)))
+
+	route := func(pattern string, answer func(*http.Request) any) {
+		app.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { must(0, json.NewEncoder(w).Encode(answer(r))) })
+	}
+	route("POST /flood", func(r *http.Request) any {
+		var calls sync.WaitGroup
+		var mu sync.Mutex
+		reasons := map[string]int{}
+		for _, size := range decode[[]int](r) {
+			calls.Go(func() {
+				reason := reasonOf(client.HoldStatus(r.Context(), strings.Repeat("x", size)))
+				mu.Lock()
+				defer mu.Unlock()
+				reasons[reason]++
+			})
+		}
+		calls.Wait()
+		return reasons
+	})
+	route("POST /account/{action}", func(r *http.Request) any {
+		call := client.BindAccount
+		if r.PathValue("action") != "bind" {
+			call = client.UnbindAccount
+		}
+		asked := decode[map[string]string](r)
+		return reasonOf(nil, call(r.Context(), asked["ps"], asked["sub"], asked["account"]))
+	})
+	route("POST /issuer", func(r *http.Request) any {
+		asked := decode[struct {
+			Sub, Resource string
+			Exp           int64
+			Bind          *pb.BindRequest
+		}](r)
+		ctx, issuer, sub, resource := r.Context(), client.Issuer, asked.Sub, asked.Resource
+		usd := func(amount int64) *pb.Budget {
+			return &pb.Budget{Amount: &amount, Unit: "USD", Decimals: new(int32(6))}
+		}
+		must(issuer.SetCeiling(ctx, &pb.SetCeilingRequest{Sub: sub, Resource: resource, Budget: usd(700)}))
+		allocate := &pb.AllocateRequest{AllocationId: sub, Sub: sub, Resource: resource, Offer: usd(1000), Exp: &asked.Exp}
+		return map[string]any{
+			"granted":    must(issuer.Allocate(ctx, allocate)).GetGranted().GetBudget().GetAmount(),
+			"consumed":   must(issuer.Observe(ctx, &pb.ObserveRequest{AllocationId: sub, Consumed: new(int64(0))})).Allocation.Consumed != nil,
+			"reserved":   must(issuer.Settle(ctx, &pb.SettleRequest{Sub: sub, Resource: resource})).Reserved,
+			"ceiling":    must(issuer.GetExposure(ctx, &pb.GetExposureRequest{Sub: sub, Resource: resource})).Ceiling,
+			"revocation": must(issuer.Revoke(ctx, &pb.RevokeRequest{AllocationId: sub})).Allocations[0].Revocation,
+			"bind":       reasonOf(issuer.Bind(ctx, asked.Bind)),
+		}
+	})
+	return client.PublicEndpoints(app)
+}

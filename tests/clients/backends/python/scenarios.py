@@ -1,0 +1,131 @@
+"""Routes that the scenario suite adds to examples/python. See tests/clients/backend.py."""
+
+import asyncio
+import collections
+import json
+import os
+import sys
+from pathlib import Path
+
+import app as example
+import uvicorn
+from fastapi import FastAPI, Request, Response
+
+import budgetd_client as budgetd
+from budgetd_client import Budget, BudgetError, Price, hold_of
+
+
+class Script(Response):
+    """Does what the request's steps say."""
+
+    def __init__(self, request, steps):
+        self.hold, self.steps, self.background = hold_of(request), steps, None
+
+    async def __call__(self, scope, receive, send):
+        hold, status, started = self.hold, 200, False
+
+        async def write(text, more):
+            nonlocal started
+            if not started:
+                started = True
+                await send({"type": "http.response.start", "status": status, "headers": []})
+            await send({"type": "http.response.body", "body": text.encode(), "more_body": more})
+
+        last = ""
+        for step, value in self.steps:
+            match step:
+                case "report":
+                    hold.report(value)
+                case "commit":
+                    await hold.commit(value)
+                case "release":
+                    await hold.release()
+                case "extend":
+                    last += f"{json.dumps(await hold.extend(value))} "
+                case "describe":
+                    last += f"{hold.id} {hold.caller.sub} {hold.reserved}"
+                case "status":
+                    status = value
+                case "stream":
+                    await write(value, True)
+                case "touch":
+                    Path(value).touch()
+                case "await":
+                    while not Path(value).exists():
+                        await asyncio.sleep(0.01)
+                case "hang-up":
+                    await receive()
+                case "panic":
+                    raise RuntimeError("scripted")
+        await write(last, False)
+
+
+async def script(request: Request):
+    return Script(request, (await request.json())["steps"])
+
+
+def price(scope, body):
+    asked = json.loads(body)
+    if "invalid" in asked:
+        raise budgetd.InvalidRequest(asked["invalid"])
+    return Price(**asked["price"])
+
+
+def mounted():
+    client = budgetd.AsyncClient()
+    api = FastAPI()
+    api.add_middleware(
+        budgetd.BudgetMiddleware,
+        price=price,
+        client=client,
+        skip=lambda scope: scope["path"] == "/api/free",
+        max_body_bytes=200_000,
+    )
+    api.add_api_route("/free", lambda: Response("free"), methods=["POST"])
+    api.add_api_route("/{rest:path}", script, methods=["POST"])
+    app = FastAPI()
+    app.add_middleware(budgetd.PublicEndpoints, client=client)
+    app.mount("/api", api)
+
+    async def reason_of(call):
+        try:
+            await call
+        except BudgetError as error:
+            return error.reason or "UNAVAILABLE"
+        return "OK"
+
+    @app.post("/flood")
+    async def flood(request: Request):
+        ids = ["x" * size for size in await request.json()]
+        calls = (reason_of(client.hold_status(hold_id)) for hold_id in ids)
+        return collections.Counter(await asyncio.gather(*calls))
+
+    @app.post("/account/{action}")
+    async def account(action: str, request: Request):
+        call = client.bind_account if action == "bind" else client.unbind_account
+        return await reason_of(call(**await request.json()))
+
+    @app.post("/issuer")
+    async def issuer(request: Request):
+        asked, issuer = await request.json(), client.issuer
+        person = {"sub": asked["sub"], "resource": asked["resource"]}
+        token = {"allocation_id": asked["sub"]}
+        await issuer.set_ceiling(**person, budget=Budget(amount=700, unit="USD", decimals=6))
+        offer = Budget(amount=1000, unit="USD", decimals=6)
+        allocated = await issuer.allocate(**person, **token, offer=offer, exp=asked["exp"])
+        observed = await issuer.observe(**token, consumed=0)
+        return {
+            "granted": allocated.granted.budget.amount,
+            "consumed": observed.allocation.HasField("consumed"),
+            "reserved": (await issuer.settle(**person)).reserved,
+            "ceiling": (await issuer.get_exposure(**person)).ceiling,
+            "revocation": (await issuer.revoke(**token)).allocations[0].revocation,
+            "bind": await reason_of(issuer.bind(**asked["bind"])),
+        }
+
+    return app
+
+
+example.app.add_api_route("/{rest:path}", script, methods=["POST"])
+app = mounted() if sys.argv[1] == "mounted" else example.app
+uvicorn.run(app, port=int(os.environ["PORT"]), log_level="warning")

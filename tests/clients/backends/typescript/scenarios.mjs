@@ -1,0 +1,93 @@
+// Routes that the scenario suite adds to examples/typescript. See tests/clients/backend.py.
+import { once } from "node:events";
+import { existsSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import process from "node:process";
+import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Client, holdOf, InvalidRequest, meter, publicEndpoints } from "budgetd-client";
+import express from "express";
+
+/** Does what the request's steps say. */
+async function script(req, res) {
+  const hold = holdOf(req);
+  let last = "";
+  for (const [step, value] of (req.body ?? (await json(req))).steps) {
+    if (step === "report") hold.report(value);
+    if (step === "commit") await hold.commit(value);
+    if (step === "release") await hold.release();
+    if (step === "extend") last += `${await hold.extend(value)} `;
+    if (step === "describe") last += `${hold.id} ${hold.caller.sub} ${hold.reserved}`;
+    if (step === "status") res.writeHead(value, { "x-scripted": ["a", "b"] });
+    if (step === "stream") await new Promise((resolve) => res.write(value, resolve));
+    if (step === "touch") writeFileSync(value, "");
+    if (step === "await") while (!existsSync(value)) await sleep(10);
+    if (step === "hang-up" && !res.destroyed) await once(res, "close");
+    if (step === "panic") throw new Error("scripted");
+  }
+  res.end(last);
+}
+
+function askedPrice(_req, body) {
+  const { invalid, price } = JSON.parse(body);
+  if (invalid) throw new InvalidRequest(invalid);
+  const leaseMs = price.lease && price.lease * 1000;
+  return { ...price, maxCost: price.max_cost, minCost: price.min_cost, leaseMs };
+}
+
+const reasonOf = (call) =>
+  call.then(
+    () => "OK",
+    (error) => error.reason || "UNAVAILABLE",
+  );
+
+function mounted() {
+  const client = new Client();
+  const skip = (req) => req.path === "/free";
+  const api = express.Router();
+  api.use(meter(client, { price: askedPrice, skip, maxBodyBytes: 200_000 }));
+  api.post("/free", (_req, res) => res.send("free"));
+  api.use(script);
+  const app = express();
+  app.use(publicEndpoints(client));
+  app.use("/api", api);
+  app.use(express.json());
+
+  app.post("/flood", async (req, res) => {
+    const reasons = {};
+    const calls = req.body.map((size) => reasonOf(client.holdStatus("x".repeat(size))));
+    for (const reason of await Promise.all(calls)) reasons[reason] = (reasons[reason] ?? 0) + 1;
+    res.json(reasons);
+  });
+  app.post("/account/:action", async (req, res) => {
+    const call = req.params.action === "bind" ? client.bindAccount : client.unbindAccount;
+    res.json(await reasonOf(call(req.body)));
+  });
+  app.post("/issuer", async (req, res) => {
+    const { sub, resource, exp, bind } = req.body;
+    const { issuer } = client;
+    const usd = (amount) => ({ amount, unit: "USD", decimals: 6 });
+    await issuer.setCeiling({ sub, resource, budget: usd(700) });
+    const allocate = { allocationId: sub, sub, resource, offer: usd(1000), exp };
+    res.json({
+      granted: (await issuer.allocate(allocate)).granted.budget.amount,
+      consumed:
+        (await issuer.observe({ allocationId: sub, consumed: 0 })).allocation.consumed === 0,
+      reserved: (await issuer.settle({ sub, resource })).reserved,
+      ceiling: (await issuer.getExposure({ sub, resource })).ceiling,
+      revocation: (await issuer.revoke({ allocationId: sub })).allocations[0].revocation,
+      bind: await reasonOf(issuer.bind({ ...bind, allocationId: bind.allocation_id })),
+    });
+  });
+  return app;
+}
+
+function plain() {
+  const price = (_req, body) => ({ maxCost: JSON.parse(body).max_tokens * 10 });
+  const metered = meter(new Client(), { price });
+  return (req, res) => metered(req, res, () => script(req, res));
+}
+
+const own = { mounted, plain }[process.argv[2]];
+if (own) createServer(own()).listen(Number(process.env.PORT), "127.0.0.1");
+else (await import("./dist/server.js")).app.use(script);
