@@ -1,0 +1,64 @@
+"""The JSON bodies of a resource's authorization, usage and revocation endpoints."""
+
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from budgetd.aauth.refusal import Refusal
+from budgetd.aauth.shapes import Name, UnixTime, decode_json
+
+T = TypeVar("T")
+
+MAX_JKTS = 1000
+SCOPE_KEYS = ("sub", "tenant", "mission_s256")
+
+EPOCH_MEMBER = "budgetd_epoch"
+"""Our extra member in metadata and usage answers. It holds an `Epoch`."""
+
+
+class Epoch(msgspec.Struct, frozen=True):
+    """One life of a ledger. It knows nothing of tokens issued before `start`."""
+
+    id: Name
+    start: UnixTime
+
+
+class AuthorizationRequest(msgspec.Struct):
+    scope: str
+    account: Name | UnsetType = UNSET
+    budget: Any = UNSET
+    """Read apart, since a bad one has an error code of its own."""
+
+
+class UsageRequest(msgspec.Struct):
+    sub: Name | UnsetType = UNSET
+    tenant: Name | UnsetType = UNSET
+    mission_s256: Name | UnsetType = UNSET
+    jkts: Annotated[list[Name], msgspec.Meta(max_length=MAX_JKTS)] | UnsetType = UNSET
+    ps: Name | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if len(self.scope_keys()) > 1:
+            raise ValueError("give at most one of sub, tenant and mission_s256")
+        if not self.scope_keys() and self.jkts is UNSET:
+            raise ValueError("give one of sub, tenant and mission_s256, or jkts")
+
+    def scope_keys(self) -> dict[str, str]:
+        return {key: value for key in SCOPE_KEYS if (value := getattr(self, key)) is not UNSET}
+
+
+class RevocationRequest(msgspec.Struct):
+    jti: Name
+    exp: UnixTime
+
+
+def invalid_request(detail: str) -> Refusal:
+    return Refusal(400, "invalid_request", detail)
+
+
+def read_body(body: bytes, shape: type[T]) -> T:
+    try:
+        return decode_json(body, shape)
+    except ValueError as error:
+        raise invalid_request(f"The body is not usable: {error}.") from None

@@ -1,0 +1,68 @@
+"""Budget objects and the AAuth-Budget header."""
+
+from typing import Annotated, Any
+
+import http_sf
+import msgspec
+
+MAX_AMOUNT = 999_999_999_999_999
+
+Amount = Annotated[int, msgspec.Meta(ge=0, le=MAX_AMOUNT)]
+Unit = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Budget(msgspec.Struct, frozen=True, gc=False):
+    """`amount / 10**decimals` of `unit`."""
+
+    amount: Amount
+    unit: Unit
+    decimals: Amount
+
+    def amount_at(self, decimals: int) -> int:
+        """The amount at another scale: rounded down, and at most the largest there is."""
+        shift = max(-16, min(16, decimals - self.decimals))
+        scaled: int = self.amount * 10**shift if shift >= 0 else self.amount // 10**-shift
+        return min(scaled, MAX_AMOUNT)
+
+
+class BudgetHeader:
+    """Writes AAuth-Budget in one denomination."""
+
+    def __init__(self, unit: str, decimals: int) -> None:
+        self._denomination = http_sf.ser({"unit": unit, "decimals": decimals})
+
+    def settled(self, cost: int, remaining: int) -> str:
+        return f"cost={cost}, remaining={remaining}, {self._denomination}"
+
+    def held(self, reserved: int, remaining: int) -> str:
+        return f"reserved={reserved}, remaining={remaining}, {self._denomination}"
+
+    def refused(self, remaining: int, required: int | None = None) -> str:
+        need = "" if required is None else f"required={required}, "
+        return f"remaining={remaining}, {need}{self._denomination}"
+
+    @staticmethod
+    def trailer(cost: int) -> str:
+        return f"cost={cost}"
+
+
+class BudgetReport(msgspec.Struct, frozen=True):
+    """An AAuth-Budget header, as an agent reads it."""
+
+    remaining: Amount
+    cost: Amount | None = None
+    reserved: Amount | None = None
+    required: Amount | None = None
+    unit: Unit | None = None
+    decimals: Amount | None = None
+
+
+def parse_budget_header(header: str) -> BudgetReport:
+    """Raises ValueError if the header is malformed."""
+    members: Any = http_sf.parse(header.encode(), tltype="dictionary")
+    if any(members[name][1] for name in BudgetReport.__struct_fields__ if name in members):
+        raise ValueError("AAuth-Budget separates its members with commas, not semicolons")
+    report = msgspec.convert({name: value for name, (value, _) in members.items()}, BudgetReport)
+    if (report.unit is None) != (report.decimals is None):
+        raise ValueError("AAuth-Budget has one of unit and decimals without the other")
+    return report

@@ -1,0 +1,54 @@
+"""Compact JWS: splitting one apart, and signing one."""
+
+from typing import Any
+
+import msgspec
+
+from budgetd.aauth.keys import PublicKey, SigningKey, b64url, unb64url
+from budgetd.aauth.refusal import Refusal, signature_error
+from budgetd.aauth.shapes import decode_json
+
+
+class JwtHeader(msgspec.Struct):
+    alg: str | None = None
+    typ: str | None = None
+    kid: str | None = None
+    crit: Any = msgspec.UNSET
+
+
+class Jwt(msgspec.Struct):
+    """A token that is well formed. Nothing in it is believed until `signed_by` says so."""
+
+    header: JwtHeader
+    payload: bytes
+    signed: bytes
+    signature: bytes
+
+    def signed_by(self, key: PublicKey) -> bool:
+        return self.header.alg == key.alg and key.verifies(self.signature, self.signed)
+
+
+def invalid_jwt(detail: str) -> Refusal:
+    return signature_error("invalid_jwt", detail)
+
+
+def split_jwt(text: str) -> Jwt:
+    parts = text.split(".")
+    try:
+        if len(parts) != 3:
+            raise ValueError("it does not have three parts")
+        header, payload, signature = map(unb64url, parts)
+        jwt = Jwt(decode_json(header, JwtHeader), payload, ".".join(parts[:2]).encode(), signature)
+    except ValueError as error:
+        raise invalid_jwt(f"The token is not a JWT: {error}.") from None
+    if jwt.header.crit is not msgspec.UNSET:
+        raise invalid_jwt("The token's header lists critical extensions; none is supported.")
+    return jwt
+
+
+def sign_jwt(key: SigningKey, typ: str, claims: dict[str, Any]) -> str:
+    """Claims whose value is None are left out."""
+    header = {"alg": key.public.alg, "typ": typ, "kid": key.kid}
+    payload = {name: value for name, value in claims.items() if value is not None}
+    signed = f"{b64url(msgspec.json.encode(header))}.{b64url(msgspec.json.encode(payload))}"
+    return f"{signed}.{b64url(key.sign(signed.encode()))}"

@@ -1,0 +1,29 @@
+"""The UTC calendar of usage counters. A day is counted from 1 January 1970."""
+
+import calendar
+from datetime import date, timedelta
+
+DAY_S = 86_400
+PERIODS = ("day", "week", "month", "year")
+
+_DAY_ZERO = date(1970, 1, 1)
+
+
+def date_of(day: int) -> date:
+    return _DAY_ZERO + timedelta(days=day)
+
+
+def day_of(when: date) -> int:
+    return (when - _DAY_ZERO).days
+
+
+def period_days(period: str, day: int) -> range:
+    """The days of the period that holds `day`. Weeks start on Monday."""
+    today = date_of(day)
+    elapsed, length = {
+        "day": (0, 1),
+        "week": (today.weekday(), 7),
+        "month": (today.day - 1, calendar.monthrange(today.year, today.month)[1]),
+        "year": (today.timetuple().tm_yday - 1, 365 + calendar.isleap(today.year)),
+    }[period]
+    return range(day - elapsed, day - elapsed + length)

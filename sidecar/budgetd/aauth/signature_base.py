@@ -1,0 +1,144 @@
+"""RFC 9421: what a Signature-Input covers, and the bytes that are signed."""
+
+import functools
+from typing import Any
+from urllib.parse import parse_qsl, quote
+
+import http_sf
+import msgspec
+
+from budgetd.aauth.http import HttpRequest, HttpResponse
+from budgetd.aauth.refusal import Refusal, quoted, signature_error
+
+MAX_FIELD_SIZE = 16 * 1024
+MAX_COMPONENTS = 32
+
+
+class Component(msgspec.Struct, frozen=True):
+    name: str
+    prefix: str
+    """Its line in the base, up to the value."""
+    of_request: bool
+    query_name: str | None
+
+
+class SignatureInput(msgspec.Struct, frozen=True):
+    components: tuple[Component, ...]
+    covered: frozenset[str]
+    """The names that are covered plainly, with no parameter."""
+    last_line: str
+    created: int | None
+    expires: int | None
+
+
+def invalid_signature(detail: str) -> Refusal:
+    return signature_error("invalid_signature", detail)
+
+
+def parse_dictionary(name: str, field: str) -> dict[str, tuple[Any, dict[str, Any]]]:
+    """An RFC 9651 Dictionary, as `{member: (value, parameters)}`."""
+    if len(field) > MAX_FIELD_SIZE:
+        raise invalid_signature(f"{name} is longer than {MAX_FIELD_SIZE} bytes.")
+    try:
+        return http_sf.parse(field.encode(), tltype="dictionary")  # type: ignore[return-value]
+    except ValueError as error:
+        hint = ""
+        if name == "Signature" and not {"-", "_"}.isdisjoint(field.partition(":")[2]):
+            hint = " Its bytes must be in standard base64, not base64url."
+        raise invalid_signature(
+            f"{name} is not a structured dictionary (RFC 9651): {quoted(str(error))}.{hint}"
+        ) from None
+
+
+# A signer sends the same field all through one second, and so do others that use its library.
+@functools.lru_cache(maxsize=256)
+def parse_signature_input(field: str, label: str) -> SignatureInput:
+    member = parse_dictionary("Signature-Input", field).get(label)
+    if member is None or not isinstance(member[0], list):
+        raise invalid_signature(f"Signature-Input has no component list for {quoted(label)}.")
+    items, parameters = member
+    if len(items) > MAX_COMPONENTS:
+        raise invalid_signature(f"The signature covers more than {MAX_COMPONENTS} components.")
+    components = tuple(_component(name, options) for name, options in items)
+    if len(set(components)) != len(components):
+        raise invalid_signature("The signature covers a component twice.")
+    for name in ("created", "expires"):
+        if type(parameters.get(name, 0)) is not int:
+            raise invalid_signature(f"The signature's {name} must be an integer.")
+    return SignatureInput(
+        components,
+        frozenset(name for name, options in items if not options),
+        f'"@signature-params": {http_sf.ser([member])}',
+        parameters.get("created"),
+        parameters.get("expires"),
+    )
+
+
+def _component(name: object, options: dict[str, Any]) -> Component:
+    if type(name) is not str:
+        raise invalid_signature("Signature-Input must list its components as quoted strings.")
+    others = dict(options)
+    of_request = others.get("req") is True and others.pop("req")
+    query_name = others.pop("name", None) if name == "@query-param" else None
+    if others:
+        raise invalid_signature(
+            f"The component parameter {quoted(next(iter(others)))} is not supported."
+        )
+    return Component(name, f"{http_sf.ser((name, options))}: ", of_request, query_name)
+
+
+def normal_authority(authority: str) -> str:
+    return authority.lower().removesuffix(":443")
+
+
+def signature_base(
+    signed: SignatureInput, request: HttpRequest, response: HttpResponse | None = None
+) -> bytes:
+    """The base for `request` or, if there is one, for the `response` to it."""
+    lines = []
+    for component in signed.components:
+        name = component.name
+        if component.of_request and response is None:
+            value = None
+        elif response is not None and not component.of_request:
+            value = str(response.status) if name == "@status" else response.headers.get(name)
+        elif name[:1] == "@":
+            value = _derived(component, request)
+        else:
+            value = request.headers.get(name)
+        if value is None or "\n" in value:
+            raise invalid_signature(f"The signature covers {quoted(name)}, which is not there.")
+        lines.append(component.prefix + value)
+    lines.append(signed.last_line)
+    return "\n".join(lines).encode()
+
+
+def _derived(component: Component, request: HttpRequest) -> str | None:
+    match component.name:
+        case "@method":
+            return request.method
+        case "@authority":
+            return normal_authority(request.authority)
+        case "@path":
+            return request.path
+        case "@query":
+            return f"?{request.query}"
+        case "@scheme":
+            return "https"  # Identifiers are https, whatever the last hop to the backend was.
+        case "@request-target":
+            return _target(request)
+        case "@target-uri":
+            return f"https://{normal_authority(request.authority)}{_target(request)}"
+        case "@query-param":
+            pairs = parse_qsl(request.query, keep_blank_values=True)
+            values = [v for k, v in pairs if _form_encoded(k) == component.query_name]
+            return _form_encoded(values[0]) if len(values) == 1 else None
+    return None
+
+
+def _target(request: HttpRequest) -> str:
+    return f"{request.path}?{request.query}" if request.query else request.path
+
+
+def _form_encoded(text: str) -> str:
+    return quote(text, safe="*").replace("~", "%7E")

@@ -1,0 +1,193 @@
+"""AAuth's profile of RFC 9421: checking a signed request or response."""
+
+import hashlib
+from typing import Any
+
+import http_sf
+import msgspec
+
+from budgetd.aauth.http import EMPTY_SHA256, HttpRequest, HttpResponse
+from budgetd.aauth.keys import SIGNATURE_SIZE, PublicKey
+from budgetd.aauth.refusal import PERSON_TOKEN_REQUIRED, quoted, signature_error
+from budgetd.aauth.signature_base import (
+    SignatureInput,
+    invalid_signature,
+    normal_authority,
+    parse_dictionary,
+    parse_signature_input,
+    signature_base,
+)
+
+AGENT_SCHEME = "jwt"
+SERVER_SCHEME = "jwks_uri"
+
+REQUEST_COMPONENTS = ("@method", "@authority", "@path", "signature-key")
+BODY_COMPONENTS = ("content-type", "content-digest")
+RESPONSE_COMPONENTS = ("@status", *BODY_COMPONENTS, "signature-key")
+RESPONSE_BINDING = ("@authority", "@path")
+
+_FIELDS = ("signature", "signature-input", "signature-key")
+
+
+class Policy(msgspec.Struct, frozen=True):
+    """What a verifier asks of each request."""
+
+    hosts: frozenset[str]
+    window_s: int
+    components: tuple[str, ...]
+    components_with_body: tuple[str, ...]
+
+
+class KeyReference(msgspec.Struct, frozen=True):
+    """The member of Signature-Key that will be verified."""
+
+    label: str
+    scheme: str
+    parameters: dict[str, Any]
+
+    def require(self, scheme: str, *names: str) -> list[str]:
+        """The named parameters, provided that the scheme is the accepted one."""
+        if self.scheme != scheme:
+            raise signature_error(
+                "unsupported_scheme",
+                f"Signature-Key uses the scheme {quoted(self.scheme)}; here it must be {scheme}.",
+                {"accept-signature-scheme": scheme},
+            )
+        for name in names:
+            if type(self.parameters.get(name)) is not str:
+                raise signature_error("invalid_key", f"Signature-Key has no string for {name}.")
+        return [self.parameters[name] for name in names]
+
+
+class Signature(msgspec.Struct, gc=False):
+    """A signature that lacks only the check against its key."""
+
+    signed: SignatureInput
+    value: bytes
+
+
+def signature_key_field(headers: dict[str, str], scheme: str) -> str:
+    """Signature-Key, provided that all three signature headers are there."""
+    if "signature" in headers and "signature-input" in headers and "signature-key" in headers:
+        return headers["signature-key"]
+    missing = ", ".join(name.title() for name in _FIELDS if name not in headers)
+    raise signature_error(
+        "invalid_signature",
+        f"The request is not signed: it has no {missing}. Sign it as AAuth describes.",
+        PERSON_TOKEN_REQUIRED if scheme == AGENT_SCHEME else None,
+    )
+
+
+def choose_key(field: str, scheme: str) -> KeyReference:
+    """The first member under `scheme`, or else the first of all, to be refused in its turn."""
+    references = [
+        KeyReference(label, str(value), parameters)
+        for label, (value, parameters) in parse_dictionary("Signature-Key", field).items()
+        if isinstance(value, http_sf.Token)
+    ]
+    if not references:
+        raise invalid_signature("Signature-Key names no scheme.")
+    return next((each for each in references if each.scheme == scheme), references[0])
+
+
+def _read_signature(headers: dict[str, str], label: str) -> Signature:
+    signed = parse_signature_input(headers["signature-input"], label)
+    member = parse_dictionary("Signature", headers["signature"]).get(label)
+    if member is None or type(member[0]) is not bytes:
+        raise invalid_signature(f"Signature has no byte sequence for {quoted(label)}.")
+    return Signature(signed, member[0])
+
+
+def read_request_signature(request: HttpRequest, label: str, policy: Policy, now: int) -> Signature:
+    """Checks the signature's form, coverage and age."""
+    signature = _read_signature(request.headers, label)
+    signed = signature.signed
+    has_body = request.body_sha256 != EMPTY_SHA256
+    required = policy.components_with_body if has_body else policy.components
+    if not signed.covered.issuperset(required):
+        missing = ", ".join(name for name in required if name not in signed.covered)
+        raise signature_error(
+            "invalid_input",
+            f"The signature must also cover {missing}.",
+            members=f", required_input={http_sf.ser([list(required)])}",
+        )
+    _check_age(signed, policy.window_s, now)
+    return signature
+
+
+def _check_age(signed: SignatureInput, window_s: int, now: int) -> None:
+    if signed.created is None:
+        raise invalid_signature("The signature has no created time.")
+    age = now - signed.created
+    if age > window_s:
+        raise invalid_signature(
+            f"The signature is {age} seconds old, and the limit is {window_s}. Sign again."
+        )
+    if -age > window_s:
+        raise signature_error(
+            "clock_skew", f"The signature is dated {-age} seconds ahead. Check your clock."
+        )
+    if signed.expires is not None and signed.expires < now:
+        raise invalid_signature("The signature has expired. Sign again.")
+
+
+def verify_request(
+    request: HttpRequest, signature: Signature, key: PublicKey, policy: Policy
+) -> None:
+    """Checks that `key` signed this request, for this server and with this body."""
+    if normal_authority(request.authority) not in policy.hosts:
+        raise invalid_signature(
+            f"The request is for {quoted(request.authority)}, which is not this resource. "
+            "Sign it for the host in the resource's identifier, and send that as Host."
+        )
+    _verify(signature, key, signature_base(signature.signed, request))
+    if "content-digest" in signature.signed.covered:
+        _check_digest(request.headers["content-digest"], request.body_sha256, request.body_sha512)
+
+
+def verify_response(
+    request: HttpRequest, response: HttpResponse, label: str, key: PublicKey
+) -> SignatureInput:
+    """Checks that `key` signed this answer to this request. Its age is the caller's to judge."""
+    signature_key_field(response.headers, SERVER_SCHEME)
+    signature = _read_signature(response.headers, label)
+    signed = signature.signed
+    if not covers_response(signed):
+        raise invalid_signature("The response's signature does not cover all that it must.")
+    _verify(signature, key, signature_base(signed, request, response))
+    body = response.body
+    digests = hashlib.sha256(body).digest(), hashlib.sha512(body).digest()
+    _check_digest(response.headers["content-digest"], *digests)
+    return signed
+
+
+def covers_response(signed: SignatureInput) -> bool:
+    bound = {each.name for each in signed.components if each.of_request}
+    return signed.covered.issuperset(RESPONSE_COMPONENTS) and bound.issuperset(RESPONSE_BINDING)
+
+
+def _verify(signature: Signature, key: PublicKey, base: bytes) -> None:
+    if key.verifies(signature.value, base):
+        return
+    if len(signature.value) != SIGNATURE_SIZE:
+        hint = " An ES256 signature is r then s, not DER." if key.alg == "ES256" else ""
+        raise invalid_signature(
+            f"The signature is {len(signature.value)} bytes long, not {SIGNATURE_SIZE}.{hint}"
+        )
+    raise invalid_signature(
+        "The signature does not verify. Either another key made it, or the method, host, "
+        "raw path or a covered header changed after signing."
+    )
+
+
+def _check_digest(field: str, sha256: bytes, sha512: bytes) -> None:
+    """RFC 9530. Every digest that can be checked must match, and there must be one."""
+    claimed = parse_dictionary("Content-Digest", field)
+    checked = False
+    for name, actual in (("sha-256", sha256), ("sha-512", sha512)):
+        if actual and name in claimed:
+            if claimed[name][0] != actual:
+                raise invalid_signature(f"The body does not match its {name} Content-Digest.")
+            checked = True
+    if not checked:
+        raise invalid_signature("Content-Digest has no digest that can be checked. Send sha-256.")

@@ -1,0 +1,44 @@
+"""Failures that a caller or an operator must hear about. Refusing an agent is not one."""
+
+import enum
+
+
+class Reason(enum.Enum):
+    """Why a call failed. `ErrorReason` in the contract documents each."""
+
+    INVALID_ARGUMENT = enum.auto()
+    UNKNOWN_SCOPE = enum.auto()
+    HOLD_CONFLICT = enum.auto()
+    HOLD_NOT_FOUND = enum.auto()
+    HOLD_SETTLED = enum.auto()
+    HOLD_LAPSED = enum.auto()
+    TOKEN_NOT_FOUND = enum.auto()
+    LEDGER_UNAVAILABLE = enum.auto()
+    CLOCK_JUMPED = enum.auto()
+    DRAINING = enum.auto()
+    SPLIT_LEDGER = enum.auto()
+    OVERLOADED = enum.auto()
+    INTERNAL = enum.auto()
+    ALLOCATION_CONFLICT = enum.auto()
+    ALLOCATION_NOT_FOUND = enum.auto()
+    ALLOCATION_ENDED = enum.auto()
+    UNKNOWN_RESOURCE = enum.auto()
+    INVALID_BUDGET = enum.auto()
+    TOKEN_EXCEEDS_ALLOCATION = enum.auto()
+    READING_UNAVAILABLE = enum.auto()
+
+
+class CallError(Exception):
+    """One call failed. A rule raises it only before its first write."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def invalid(message: str) -> CallError:
+    return CallError(Reason.INVALID_ARGUMENT, message)
+
+
+class SetupError(Exception):
+    """A command cannot run. The message tells the operator why, and what to change."""

@@ -1,0 +1,34 @@
+"""Amounts as people read and type them."""
+
+import re
+
+from budgetd.aauth.budget import MAX_AMOUNT
+
+_SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥"}
+_NUMBER = re.compile(r"(?P<whole>[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.(?P<part>\d*))?", re.ASCII)
+
+
+def format_money(amount: int, unit: str, decimals: int) -> str:
+    """Exact, never rounded: `$5.00`, `$0.000125`, `1,200 tokens`."""
+    whole, part = divmod(abs(amount), 10**decimals)
+    digits = f"{part:0{decimals}d}".rstrip("0").ljust(min(2, decimals), "0")
+    number = f"{whole:,}.{digits}" if digits else f"{whole:,}"
+    sign = "-" if amount < 0 else ""
+    return f"{sign}{_SYMBOLS[unit]}{number}" if unit in _SYMBOLS else f"{sign}{number} {unit}"
+
+
+def parse_money(text: str, unit: str, decimals: int) -> int:
+    """Reads `5`, `$5.00` or `1,000.50 USD` as a count of the smallest unit, or says why not."""
+    bare = text.strip().removeprefix(_SYMBOLS.get(unit, ""))
+    bare = re.sub(rf"^{re.escape(unit)}|{re.escape(unit)}$", "", bare, count=1, flags=re.I)
+    match = _NUMBER.fullmatch(bare.strip())
+    if not match or not (match["whole"] or match["part"]):
+        example = format_money(5 * 10**decimals, unit, decimals)
+        raise ValueError(f"{text!r} is not an amount of {unit}; write it like {example}")
+    part = (match["part"] or "").rstrip("0")
+    if len(part) > decimals:
+        raise ValueError(f"{text!r} is finer than {unit}'s {decimals} decimals")
+    amount = int("0" + match["whole"].replace(",", "") + part.ljust(decimals, "0"))
+    if amount > MAX_AMOUNT:
+        raise ValueError(f"{text!r} is above {format_money(MAX_AMOUNT, unit, decimals)}")
+    return amount
