@@ -1,0 +1,1 @@
+"""The issuer's state machine. No I/O, no clock."""

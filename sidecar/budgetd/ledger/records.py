@@ -1,0 +1,144 @@
+"""What the ledger stores. Fields ending in `_ms` are Unix milliseconds in ledger time."""
+
+from typing import Final, Literal
+
+import msgspec
+
+TokenKey = tuple[str, str]
+"""(iss, jti)"""
+
+OPEN: Final = "open"
+COMMITTED: Final = "committed"
+RELEASED: Final = "released"
+PRESUMED: Final = "presumed"
+REFUSED: Final = "refused"
+HoldState = Literal["open", "committed", "released", "presumed", "refused"]
+
+EntryKind = Literal["charge", "presumed", "correction", "revocation", "bind", "unbind", "epoch"]
+CounterKind = Literal["sub", "tenant", "mission_s256", "jkt", "total"]
+
+
+class Terms(msgspec.Struct, frozen=True, kw_only=True):
+    """The operator's settings that the rules depend on."""
+
+    unit: str
+    decimals: int
+    max: int
+    default_budget: int | None
+    lease_ms: int
+    max_age_ms: int
+    grace_ms: int
+
+
+class Grant(msgspec.Struct, gc=False):
+    """One auth token's money, and whose it is. Absent claims are empty."""
+
+    iss: str
+    jti: str
+    ps: str
+    sub: str
+    jkt: str
+    scope: str
+    account: str
+    tenant: str
+    mission: str
+    iat: int
+    exp: int
+    granted: int
+    spent: int = 0
+    held: int = 0
+    revoked_ms: int | None = None
+    last_entry: int | None = None
+    """The newest journal entry for this token. Each names the one before."""
+
+    @property
+    def remaining(self) -> int:
+        return self.granted - self.spent - self.held
+
+    def counters(self) -> list[tuple[CounterKind, str, str, str]]:
+        """The counters that its spend goes to, as (kind, name, ps, iss)."""
+        counters: list[tuple[CounterKind, str, str, str]] = [
+            ("total", "", "", ""),
+            ("sub", self.sub, self.ps, self.iss),
+            ("jkt", self.jkt, self.ps, self.iss),
+        ]
+        if self.tenant:
+            counters.append(("tenant", self.tenant, self.ps, self.iss))
+        if self.mission:
+            counters.append(("mission_s256", self.mission, self.ps, self.iss))
+        return counters
+
+
+class Hold(msgspec.Struct, gc=False):
+    """One hold id, and enough of its answers to give them again."""
+
+    id: str
+    state: HoldState
+    due_ms: int
+    """When it lapses if it is open, or else when it may be forgotten."""
+    started_ms: int
+    iss: str = ""
+    jti: str = ""
+    """Empty for an id that was released before any Reserve."""
+    fingerprint: int = 0
+    """Of the Reserve, to tell a retry from a reused id."""
+    lease_ms: int = 0
+    first_reserved: int = 0
+    reserved: int = 0
+    remaining: int = 0
+    """What Reserve said was left or, once settled, what the settlement said."""
+    charged: int = 0
+    overrun: int = 0
+    reference: str = ""
+    trace: str = ""
+    owner: int = 0
+    """The process that granted it, which waits for it when shutting down."""
+
+
+class Entry(msgspec.Struct, gc=False):
+    """One row of the journal. Rows are only ever added, in the order that they took effect."""
+
+    seq: int
+    at_ms: int
+    day: int
+    """The UTC day that the amount belongs to."""
+    kind: EntryKind
+    amount: int = 0
+    """Added to the token's spend. Only a correction is negative."""
+    overrun: int = 0
+    iss: str = ""
+    jti: str = ""
+    previous: int | None = None
+    hold_id: str = ""
+    reference: str = ""
+    trace: str = ""
+    note: str = ""
+    """For what is not a backend's doing: who acted, and on what."""
+
+
+class Counter(msgspec.Struct, gc=False):
+    """One day's spend under one name."""
+
+    kind: CounterKind
+    name: str
+    ps: str
+    iss: str
+    day: int
+    amount: int
+
+
+class Revocation(msgspec.Struct, gc=False):
+    """A revoked token, which the ledger may never have seen."""
+
+    iss: str
+    jti: str
+    at_ms: int
+
+
+class Binding(msgspec.Struct, gc=False):
+    """Whether a person's tokens may name an account."""
+
+    ps: str
+    sub: str
+    account: str
+    bound: int

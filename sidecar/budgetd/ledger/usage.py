@@ -1,0 +1,72 @@
+"""Usage readings, and the `as_of` that makes them safe to settle against."""
+
+import msgspec
+
+from budgetd.aauth.bodies import Epoch
+from budgetd.aauth.budget import MAX_AMOUNT
+from budgetd.aauth.periods import DAY_S, PERIODS, period_days
+from budgetd.ledger.book import Book
+from budgetd.ledger.records import Counter, CounterKind, Grant
+
+
+class Reading(msgspec.Struct):
+    now: int
+    """The calendar counters are for the periods that hold this second."""
+    as_of: int
+    epoch: Epoch
+    spent: bool
+    """Whether anything was ever spent under the scope key."""
+    counters: dict[str, int]
+    jkts: dict[str, int]
+
+
+class ReadUsage(msgspec.Struct, kw_only=True):
+    """Reads only the tokens that name the caller: by `ps`, or by `iss` for an access server."""
+
+    ps: str | None
+    """For an access server, this narrows the scope key but not the thumbprints."""
+    iss: str | None = None
+    scope: tuple[CounterKind, str] | None = None
+    jkts: frozenset[str] = frozenset()
+
+    def __call__(self, book: Book) -> Reading:
+        # Later holds must start after as_of, even if we restart with the clock set back.
+        book.stamp()
+        starts = [start for grant, start in book.oldest_open_holds() if self._concerns(grant)]
+        now, as_of = book.now_ms // 1000, min([book.now_ms, *starts]) // 1000 - 1
+
+        jkts: dict[str, int] = {}
+        for row in book.counters("jkt", list(self.jkts)):
+            if self._sees(row.kind, row.name, row.ps, row.iss):
+                jkts[row.name] = jkts.get(row.name, 0) + row.amount
+
+        counters: dict[str, int] = {}
+        if self.scope is not None:
+            rows = book.counters(self.scope[0], [self.scope[1]])
+            seen = [row for row in rows if self._sees(row.kind, row.name, row.ps, row.iss)]
+            counters = _calendar(seen, now // DAY_S)
+        spent = counters.get("all_time", 0) > 0
+        return Reading(now, as_of, book.epoch, spent, _in_range(counters), _in_range(jkts))
+
+    def _concerns(self, grant: Grant) -> bool:
+        return any(self._sees(*counter) for counter in grant.counters())
+
+    def _sees(self, kind: CounterKind, name: str, ps: str, iss: str) -> bool:
+        if self.iss is not None and iss != self.iss:
+            return False
+        if kind == "jkt":
+            return name in self.jkts and (self.iss is not None or ps == self.ps)
+        return (kind, name) == self.scope and ps == self.ps
+
+
+def _calendar(rows: list[Counter], today: int) -> dict[str, int]:
+    counters = {}
+    for period in PERIODS:
+        days = period_days(period, today)
+        counters[period] = sum(row.amount for row in rows if row.day in days)
+    return counters | {"all_time": sum(row.amount for row in rows)}
+
+
+def _in_range(figures: dict[str, int]) -> dict[str, int]:
+    """A figure that JSON and structured fields cannot carry is left out, never rounded."""
+    return {name: amount for name, amount in figures.items() if amount <= MAX_AMOUNT}

@@ -1,0 +1,176 @@
+"""One role's view of the database, one transaction at a time: its head, its time, its rows."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from budgetd.aauth.bodies import Epoch
+from budgetd.clock import Clock
+from budgetd.errors import CallError, Reason, SetupError
+from budgetd.store.database import Database, StoreError
+from budgetd.store.schema import migrate
+from budgetd.store.table import Rows, Table
+
+T = TypeVar("T")
+
+MAX_CLOCK_JUMP_MS = 300_000
+
+
+class Head(msgspec.Struct):
+    role: str
+    issuer: str
+    unit: str
+    decimals: int
+    epoch_id: str = ""
+    epoch_start: int = 0
+    version: int = 0
+    """Counts write transactions."""
+    time_ms: int = 0
+    last_entry: int = 0
+    restored: int = 0
+    """1 if this epoch began on an older one's rows, rather than on an empty ledger."""
+    moved_to: str = ""
+    """Set once the rows live elsewhere. This copy must not serve again."""
+
+    def start_epoch(self, wall_ms: int) -> None:
+        self.epoch_id, self.epoch_start = secrets.token_hex(16), wall_ms // 1000
+        self.time_ms = wall_ms
+
+
+HEADS = Table("heads", Head, ("role",), Head.__struct_fields__[4:])
+
+
+class StoredBook:
+    """A subclass adds a role's tables to `rows`, and may extend `prepare` and `flush`."""
+
+    def __init__(self, database: Database, clock: Clock, identity: Head) -> None:
+        """`identity` has the role, and the issuer and denomination that the ledger pins."""
+        self.database = database
+        self.clock = clock
+        self.head = identity
+        self.epoch = Epoch("none", 0)
+        self.now_ms = 0
+        self.rows: list[Rows[Any, Any]] = []
+        self.resuming = True
+        """True from a start, a failure or a stall until the next commit."""
+        self._stamped = False
+        self._last_seen: tuple[int, int] | None = None  # (wall, steady) at the last transaction
+
+    def open(self) -> Self:
+        """Brings the schema up to date, and starts this role's ledger if it is new."""
+        database, wanted = self.database, self.head
+        try:
+            migrate(database)
+            database.begin_migration()
+            found = database.select(HEADS, "WHERE role = ?", [wanted.role])
+            if not found:
+                self.clock.leave_first_second()
+                wanted.start_epoch(self.clock.wall_ms())
+                database.write(HEADS, [wanted])
+                self.create()
+            database.commit()
+        except StoreError as error:
+            database.close()
+            raise SetupError(f"cannot open the ledger at {database.location}: {error}") from error
+        self._adopt(found[0] if found else wanted)
+        for name in ("issuer", "unit", "decimals"):
+            if (pinned := getattr(self.head, name)) != getattr(wanted, name):
+                raise SetupError(
+                    f"the ledger at {database.location} was made with {name} = {pinned!r}, not "
+                    f"{getattr(wanted, name)!r}; change it back, or use a new ledger"
+                )
+        if self.head.moved_to:
+            raise SetupError(
+                f"the ledger at {database.location} was moved to {self.head.moved_to}; "
+                "set ledger.url to use it there"
+            )
+        return self
+
+    def create(self) -> None:
+        """Writes what a new ledger starts with."""
+
+    def begin(self) -> None:
+        wall_ms = self.database.begin(self.head.role)
+        found = self.database.select(HEADS, "WHERE role = ?", [self.head.role])
+        if not found or found[0].moved_to:
+            raise StoreError("the ledger is no longer there")
+        if found[0] != self.head:
+            self._adopt(found[0])
+        self._check_clock(wall_ms)
+        self.now_ms = max(wall_ms, self.now_ms, self.head.time_ms)
+        # Resuming must prove that writes work. Its sync also covers whatever an interrupted
+        # commit left in the log, before a retry is answered from that.
+        self._stamped = self.resuming
+
+    def _adopt(self, head: Head) -> None:
+        self.forget()
+        if head.epoch_id != self.epoch.id:
+            self.now_ms, self._last_seen = 0, None
+        self.head, self.epoch = head, Epoch(head.epoch_id, head.epoch_start)
+
+    def _check_clock(self, wall_ms: int) -> None:
+        behind_ms = max(self.now_ms, self.head.time_ms) - wall_ms
+        if behind_ms > MAX_CLOCK_JUMP_MS:
+            raise CallError(
+                Reason.CLOCK_JUMPED,
+                f"the clock is {behind_ms // 1000} seconds behind the ledger; correct it or, if "
+                "it is right, run budgetd reset-clock",
+            )
+        steady_ms = self.clock.steady_ms()
+        if self._last_seen is not None:
+            elapsed_ms = steady_ms - self._last_seen[1]
+            ahead_ms = wall_ms - self._last_seen[0] - elapsed_ms
+            if ahead_ms > MAX_CLOCK_JUMP_MS:
+                raise CallError(
+                    Reason.CLOCK_JUMPED,
+                    f"the clock jumped {ahead_ms // 1000} seconds ahead; correct it or, if it is "
+                    "right, restart budgetd",
+                )
+            self.resuming |= max(elapsed_ms, ahead_ms) > self.clock.stall_ms
+        self._last_seen = wall_ms, steady_ms
+
+    def prepare(self, commands: Sequence[object]) -> None:
+        """Runs after `begin` and before the batch's commands, to load what they will need."""
+
+    def stamp(self) -> None:
+        """Stores `now_ms` even if nothing else changed."""
+        self._stamped = True
+
+    def flush(self) -> None:
+        """Sends changes to the database, so that a query can see them."""
+        for rows in self.rows:
+            rows.flush()
+
+    def commit(self) -> None:
+        if self.database.wrote or self._stamped:
+            self.head.version += 1
+            self.head.time_ms = self.now_ms
+            self.database.write(HEADS, [self.head])
+        self.database.commit()
+        self.resuming = False
+        for rows in self.rows:
+            rows.trim()
+
+    def abort(self) -> None:
+        """Drops the transaction, and everything that memory knew of it."""
+        self.database.close()
+        self.forget()
+        self.resuming = True
+
+    def forget(self) -> None:
+        for rows in self.rows:
+            rows.forget()
+
+    def run(self, command: Callable[[Self], T]) -> T:
+        """One command in a transaction of its own, for a process that is not serving."""
+        try:
+            self.begin()
+            result = command(self)
+            self.flush()
+            self.commit()
+        except BaseException:
+            self.abort()
+            raise
+        return result

@@ -1,0 +1,63 @@
+"""Finding the database that a configuration names, and owning it."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.errors import SetupError
+from budgetd.store.database import Database
+from budgetd.store.sqlite import SqliteDatabase
+
+
+def sqlite_path(config: Config) -> Path:
+    return config.data_dir / "ledger.db"
+
+
+def connect(config: Config, clock: Clock) -> Database:
+    """A new connection, which is not opened yet."""
+    if config.ledger.url is None:
+        return SqliteDatabase(sqlite_path(config), clock)
+    return connect_postgres(config.ledger.url, clock)
+
+
+def connect_postgres(url: str, clock: Clock) -> Database:
+    try:
+        from budgetd.store.postgres import PostgresDatabase
+    except ImportError:
+        raise SetupError(
+            'PostgreSQL needs the postgres extra: in a checkout, run pip install ".[postgres]"'
+        ) from None
+    return PostgresDatabase(url, clock)
+
+
+@contextlib.contextmanager
+def own_sqlite(config: Config) -> Iterator[None]:
+    """Makes the ledger's file if there is none, and keeps other sidecars off it."""
+    path = sqlite_path(config)
+    with contextlib.ExitStack() as stack:
+        try:
+            config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = stack.enter_context(path.with_suffix(".lock").open("a"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not path.exists():
+                path.touch(mode=0o600)  # It holds the signing key.
+                for folder in (config.data_dir, config.data_dir.parent):
+                    sync_folder(folder)
+        except BlockingIOError:
+            raise SetupError(f"another budgetd is running on {config.data_dir}") from None
+        except OSError as error:
+            raise SetupError(f"cannot use data_dir {config.data_dir}: {error.strerror}") from None
+        yield
+
+
+def sync_folder(folder: Path) -> None:
+    """Makes the folder's list of files durable."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

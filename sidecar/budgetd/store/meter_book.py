@@ -1,0 +1,168 @@
+"""The meter's tables, as the `Book` that its rules ask for."""
+
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+
+import msgspec
+
+from budgetd.aauth.keys import SigningKey
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.ledger.admission import Verify
+from budgetd.ledger.holds import HoldCommand, Reserve
+from budgetd.ledger.records import (
+    OPEN,
+    Binding,
+    Counter,
+    CounterKind,
+    Entry,
+    Grant,
+    Hold,
+    Revocation,
+    TokenKey,
+)
+from budgetd.ledger.settlement import give_grace, lapse
+from budgetd.store.book import Head, StoredBook
+from budgetd.store.database import Database
+from budgetd.store.table import Rows, Table
+
+ROLE = "meter"
+
+COUNTER_CAP = 2**62
+"""Far past what a reading can state. Counters stop here rather than overflow."""
+
+_LAPSE_EVERY_MS = 100
+_LAPSES_PER_BATCH = 500
+
+
+class StoredKey(msgspec.Struct):
+    """An Ed25519 key of the resource's. It lives in the ledger so that replicas share it."""
+
+    kid: str
+    seed: str
+    signs_from: int
+    retires_at: int | None = None
+
+    @classmethod
+    def generate(cls, signs_from: int) -> "StoredKey":
+        seed = secrets.token_bytes(32)
+        return cls(SigningKey.from_seed(seed).kid, seed.hex(), signs_from)
+
+
+GRANTS = Table("grants", Grant, ("iss", "jti"), ("spent", "held", "revoked_ms", "last_entry"))
+HOLDS = Table(
+    "holds",
+    Hold,
+    ("id",),
+    ("state", "due_ms", "lease_ms", "reserved", "remaining", "charged", "overrun"),
+)
+JOURNAL = Table("journal", Entry, ("seq",))
+COUNTERS = Table(
+    "counters",
+    Counter,
+    ("kind", "name", "ps", "iss", "day"),
+    assignments=f"amount = CASE WHEN excluded.amount < {COUNTER_CAP} - counters.amount "
+    f"THEN counters.amount + excluded.amount ELSE {COUNTER_CAP} END",
+)
+REVOCATIONS = Table("revocations", Revocation, ("iss", "jti"), ("at_ms",))
+BINDINGS = Table("bindings", Binding, ("ps", "sub", "account"), ("bound",))
+SIGNING_KEYS = Table("signing_keys", StoredKey, ("kid",), ("signs_from", "retires_at"))
+
+METER_TABLES = (SIGNING_KEYS, GRANTS, HOLDS, JOURNAL, COUNTERS, REVOCATIONS, BINDINGS)
+
+
+class MeterBook(StoredBook):
+    def __init__(self, database: Database, clock: Clock, config: Config) -> None:
+        resource = config.require_resource()
+        identity = Head(ROLE, resource.issuer, resource.unit, resource.decimals)
+        super().__init__(database, clock, identity)
+        self.terms = config.terms()
+        self.owner = secrets.randbits(31)
+        self.on_journal: Callable[[list[Entry]], None] = lambda entries: None
+        """Hears of entries once they are on disk, on the thread that wrote them."""
+        self.grants = Rows[TokenKey, Grant](database, GRANTS, limit=120_000)
+        self.holds = Rows[str, Hold](database, HOLDS, keep=lambda hold: hold.state == OPEN)
+        self.revocations = Rows[TokenKey, Revocation](database, REVOCATIONS, keep=lambda _: False)
+        self.bindings = Rows[tuple[str, str, str], Binding](database, BINDINGS, limit=20_000)
+        self.rows = [self.grants, self.holds, self.revocations, self.bindings]
+        self._entries: list[Entry] = []
+        self._written: list[Entry] = []
+        self._counts: dict[tuple[CounterKind, str, str, str, int], int] = {}
+        self._next_lapse_ms = 0
+
+    def create(self) -> None:
+        self.database.write(SIGNING_KEYS, [StoredKey.generate(signs_from=0)])
+
+    def append(self, entry: Entry) -> None:
+        entry.seq = self.head.last_entry = self.head.last_entry + 1
+        self._entries.append(entry)
+
+    def count(self, grant: Grant, day: int, amount: int) -> None:
+        counts = self._counts
+        for kind, name, ps, iss in grant.counters():
+            key = kind, name, ps, iss, day
+            counts[key] = counts.get(key, 0) + amount
+
+    def counters(self, kind: CounterKind, names: Sequence[str]) -> Iterable[Counter]:
+        if not names:
+            return []
+        self._flush_counters()
+        clause = f"WHERE kind = ? AND name IN ({','.join('?' * len(names))})"
+        return self.database.select(COUNTERS, clause, [kind, *names])
+
+    def oldest_open_holds(self) -> Iterable[tuple[Grant, int]]:
+        self.holds.flush()
+        rows = self.database.query(
+            "SELECT iss, jti, MIN(started_ms) FROM holds WHERE state = 'open' GROUP BY iss, jti"
+        )
+        self.grants.load((iss, jti) for iss, jti, _ in rows)
+        return [(grant, ms) for iss, jti, ms in rows if (grant := self.grants.get((iss, jti)))]
+
+    def prepare(self, commands: Sequence[object]) -> None:
+        self._end_leases()
+        hold_ids = [each.hold_id for each in commands if isinstance(each, HoldCommand)]
+        self.holds.load(hold_ids)
+        holds = filter(None, map(self.holds.get, hold_ids))
+        tokens = [each.token for each in commands if isinstance(each, Reserve | Verify)]
+        presented = {(token.iss, token.jti) for token in tokens}
+        self.grants.load(presented.union((hold.iss, hold.jti) for hold in holds))
+        self.revocations.load(key for key in presented if self.grants.get(key) is None)
+        self.bindings.load((each.ps, each.sub, each.account) for each in tokens if each.account)
+
+    def _end_leases(self) -> None:
+        due = "WHERE state = 'open' AND due_ms <= ?"
+        if self.resuming:
+            for hold in self.holds.select(due, [self.now_ms + self.terms.grace_ms]):
+                give_grace(self, hold)
+        elif self.now_ms >= self._next_lapse_ms:
+            holds = self.holds.select(f"{due} LIMIT {_LAPSES_PER_BATCH}", [self.now_ms])
+            self.grants.load((hold.iss, hold.jti) for hold in holds)
+            for hold in holds:
+                lapse(self, hold)
+            if len(holds) < _LAPSES_PER_BATCH:
+                self._next_lapse_ms = self.now_ms + _LAPSE_EVERY_MS
+
+    def flush(self) -> None:
+        super().flush()
+        self._flush_counters()
+        if self._entries:
+            self.database.write(JOURNAL, self._entries)
+            self._written += self._entries
+            self._entries = []
+
+    def _flush_counters(self) -> None:
+        if self._counts:
+            counters = [Counter(*key, min(n, COUNTER_CAP)) for key, n in self._counts.items()]
+            self.database.write(COUNTERS, counters)
+            self._counts = {}
+
+    def commit(self) -> None:
+        super().commit()
+        written, self._written = self._written, []
+        if written:
+            self.on_journal(written)
+
+    def forget(self) -> None:
+        super().forget()
+        self._entries, self._written, self._counts = [], [], {}
+        self._next_lapse_ms = 0

@@ -1,0 +1,138 @@
+"""PostgreSQL, shared by any number of replicas."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from budgetd.clock import Clock
+from budgetd.errors import SetupError
+from budgetd.store.database import Database, StoreError
+from budgetd.store.table import R, Table
+
+_MIGRATION_LOCK = int.from_bytes(b"budgetd")
+
+# A dead network must fail calls in seconds. The URL can override these.
+_CONNECTION_DEFAULTS = {
+    "application_name": "budgetd",
+    "connect_timeout": 3,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+}
+_SESSION = """
+    SET client_encoding = 'UTF8';
+    SET lock_timeout = '5s';
+    SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') = 'off'
+"""
+# The timeout takes the lock away from a replica that froze while it held it.
+_BEGIN = """
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL idle_in_transaction_session_timeout = '10s';
+    SELECT 1 FROM heads WHERE role = '{role}' FOR UPDATE;
+    SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint
+"""
+
+
+class PostgresDatabase(Database):
+    def __init__(self, url: str, clock: Clock) -> None:
+        try:
+            self._settings: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
+        except psycopg.Error:
+            # The error would quote the URL, and so the password.
+            raise SetupError(
+                "ledger.url is not a PostgreSQL URL like postgresql://user:password@host/database"
+            ) from None
+        self._clock = clock
+        self._connection: psycopg.Connection[Any] | None = None
+
+    @property
+    def location(self) -> str:
+        host, name = self._settings.get("host", "localhost"), self._settings.get("dbname", "")
+        return f"postgresql://{host}/{name}"
+
+    def _run(self, sql: str, parameters: Sequence[object] = ()) -> psycopg.Cursor[Any]:
+        try:
+            if self._connection is None:
+                self._connection = psycopg.connect(**self._settings, autocommit=True)
+                self._connection.execute(_SESSION)
+            if parameters:
+                return self._connection.execute(_placeholders(sql), parameters)
+            return self._connection.execute(sql.encode(), prepare=False)
+        except psycopg.Error as error:
+            self.close()
+            raise StoreError(" ".join(str(error).split())) from error
+
+    def begin(self, role: str) -> int:
+        self.wrote = False
+        [(database_ms,)] = self._run(_BEGIN.format(role=role)).set_result(-1).fetchall()
+        return self._clock.ledger_ms(database_ms)
+
+    def begin_migration(self) -> None:
+        self._run(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = 0; "
+            f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+        )
+
+    def begin_snapshot(self) -> None:
+        self._run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def commit(self) -> None:
+        if self._connection is None or self._run("COMMIT").statusmessage != "COMMIT":
+            raise StoreError("the transaction was rolled back")
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        return self._run(sql, parameters).fetchall()
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> int:
+        changed = self._run(sql, parameters).rowcount
+        self.wrote |= changed > 0
+        return changed
+
+    def run_script(self, script: str) -> None:
+        # Keys are opaque, and comparing bytes is faster than comparing words.
+        self._run(script.replace(" TEXT", ' TEXT COLLATE "C"'))
+
+    def fetch(self, table: Table[R], keys: Sequence[Any]) -> list[R]:
+        rows = self.query(_fetch_sql(table), [msgspec.json.encode(keys).decode()])
+        return [table.record(*row) for row in rows]
+
+    def write(self, table: Table[R], records: Sequence[R]) -> None:
+        self.wrote = True
+        self._run(_write_sql(table), [msgspec.json.encode(records).decode()])
+
+
+@functools.lru_cache(maxsize=256)
+def _placeholders(sql: str) -> bytes:
+    return sql.replace("%", "%%").replace("?", "%s").encode()
+
+
+# A batch travels as one JSON parameter, which costs Python far less than one for each value.
+
+
+@functools.cache
+def _fetch_sql(table: Table[Any]) -> str:
+    if len(table.key) == 1:
+        keys, match = "json_array_elements_text", f"{table.key[0]} = wanted.value"
+    else:
+        keys = "json_array_elements"
+        match = " AND ".join(f"{name} = wanted.value ->> {n}" for n, name in enumerate(table.key))
+    # LIMIT forces an index probe for each key, whatever the table's size was when this was planned.
+    found = f"SELECT {table.columns} FROM {table.name} WHERE {match} LIMIT 1"
+    return f"SELECT found.* FROM {keys}(?::json) AS wanted, LATERAL ({found}) AS found"
+
+
+@functools.cache
+def _write_sql(table: Table[Any]) -> str:
+    rows = f"SELECT {table.columns} FROM json_populate_recordset(NULL::{table.name}, ?::json)"
+    return f"INSERT INTO {table.name} ({table.columns}) {rows} {table.on_conflict}"
