@@ -307,7 +307,7 @@ class ReserveRequest(_message.Message):
     @_builtins.property
     def lease(self) -> _duration_pb2.Duration:
         """How long the hold stays open without an Extend. The default is the sidecar's
-        [holds] lease: 15 minutes unless configured.
+        [holds] lease_seconds: 15 minutes unless configured.
         """
 
     def __init__(
@@ -596,7 +596,7 @@ Global___QueryRequest: _TypeAlias = QueryRequest  # noqa: Y015
 
 @_typing.final
 class TokenQuery(_message.Message):
-    """Names a token. The ledger knows it from its first Reserve."""
+    """Names a token. The ledger knows it from its first Verify or Reserve."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

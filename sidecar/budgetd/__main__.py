@@ -1,0 +1,3 @@
+from budgetd.cli.main import main
+
+main()

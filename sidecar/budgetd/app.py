@@ -1,0 +1,149 @@
+"""Puts the configured roles behind their listeners, and takes them down again in order."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol, Self
+
+from aiohttp.web import BaseRunner
+
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.errors import CallError
+from budgetd.meter.role import MeterRole
+from budgetd.net.outbound import Outbound
+from budgetd.ops.telemetry import Telemetry
+from budgetd.rpc.meter import add_meter_service
+from budgetd.rpc.server import RpcServer
+from budgetd.store.location import own_sqlite
+from budgetd.web.admin import admin_runner
+from budgetd.web.listener import listening
+from budgetd.web.public import public_runner
+
+TICK_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Role(Protocol):
+    @property
+    def problem(self) -> str | None:
+        """Why it cannot serve, if it cannot."""
+
+    async def tick(self) -> None:
+        """Upkeep, once a second."""
+
+    async def close(self) -> None: ...
+
+
+class App:
+    """Serves for as long as it is entered."""
+
+    def __init__(self, config: Config, clock: Clock) -> None:
+        self.config = config
+        self.clock = clock
+        self.observer = Telemetry(config, clock)
+        self.meter_role: MeterRole | None = None
+        self.roles: list[Role] = []
+        self.addresses: dict[str, str] = {}
+        """Where each listener is, by its key in [listen]."""
+        self._stack = contextlib.AsyncExitStack()
+
+    def problem(self) -> str | None:
+        return next(filter(None, (role.problem for role in self.roles)), None)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._start()
+        except BaseException:
+            await self._stack.aclose()
+            raise
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._stack.aclose()
+
+    async def _start(self) -> None:
+        config, stack = self.config, self._stack
+        asyncio.get_running_loop().set_exception_handler(_log_unless_abandoned)
+        if config.ledger.url is None:
+            stack.enter_context(own_sqlite(config))
+        outbound = Outbound()
+        stack.push_async_callback(outbound.close)
+        self._rpc = rpc = RpcServer(config)
+
+        if config.resource is not None:
+            self.meter_role = MeterRole(config, outbound, self.clock, self.observer)
+            self._add(self.meter_role)
+            rpc.services.append(add_meter_service(rpc.server, self.meter_role))
+        if config.issuer is not None:
+            from budgetd.issuer.role import IssuerRole
+            from budgetd.rpc.issuer import add_issuer_service
+
+            self.issuer_role = IssuerRole(config, outbound, self.clock, self.observer)
+            self._add(self.issuer_role)
+            rpc.services.append(add_issuer_service(rpc.server, self.issuer_role))
+        await self.tick()
+
+        stack.push_async_callback(rpc.stop)
+        self.addresses["grpc"] = await rpc.start()
+        if self.meter_role is not None:
+            await self._listen_publicly(self.meter_role)
+        await self._listen("admin", admin_runner(self.problem, config, self.clock, self.observer))
+        # Apart, so that a stuck ledger stops neither the other role nor the report of it.
+        for step in (*(role.tick for role in self.roles), self._publish_health):
+            stack.callback(asyncio.create_task(_repeat(step)).cancel)
+
+    def _add(self, role: Role) -> None:
+        self.roles.append(role)
+        self._stack.push_async_callback(role.close)
+
+    async def _listen_publicly(self, role: MeterRole) -> None:
+        handler = None
+        if self.config.proxy is not None:
+            from budgetd.proxy.server import Proxy
+
+            proxy = Proxy(self.config.proxy, role.meter)
+            self._stack.push_async_callback(proxy.close)
+            handler = proxy.handle
+        await self._listen("http", public_runner(role.endpoints, handler))
+
+    async def _listen(self, key: str, runner: BaseRunner) -> None:
+        listener = listening(runner, f"listen.{key}", getattr(self.config.listen, key))
+        self.addresses[key] = await self._stack.enter_async_context(listener)
+
+    async def tick(self) -> None:
+        """One round of upkeep, now."""
+        for role in self.roles:
+            await role.tick()
+        await self._publish_health()
+
+    async def _publish_health(self) -> None:
+        await self._rpc.set_ready(self.problem() is None)
+
+    async def drain(self) -> None:
+        """Stops granting, and waits up to the deadline for open holds to settle."""
+        if self.meter_role is None:
+            return
+        await self._rpc.set_ready(False)
+        try:
+            async with asyncio.timeout(self.config.holds.drain_seconds):
+                await self.meter_role.drain()
+        except TimeoutError:
+            log.warning("stopping with holds still open; they can settle after the next start")
+
+
+async def _repeat(step: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await asyncio.sleep(TICK_S)
+        try:
+            await step()
+        except Exception:
+            log.exception("upkeep failed")
+
+
+def _log_unless_abandoned(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A call that failed after its caller hung up is no news."""
+    if not isinstance(context.get("exception"), CallError):
+        log.error("%s", context["message"], exc_info=context.get("exception"))

@@ -1,0 +1,60 @@
+"""The `budgetd` command. Each subcommand's module is imported only when it is used."""
+
+import importlib
+from typing import Any
+
+import click
+
+import budgetd.clock  # noqa: F401  (It notes when the process started.)
+from budgetd.errors import CallError, SetupError
+
+# Each command, and the module under budgetd.cli that defines it under the same name.
+COMMANDS = {
+    "demo": "demo",
+    "init": "init",
+    "serve": "serve",
+    "dev": "dev",
+    "call": "call",
+    "ceiling": "ceiling",
+    "status": "status",
+    "tokens": "tokens",
+    "holds": "holds",
+    "usage": "usage",
+    "accounts": "accounts",
+    "export": "export",
+    "verify": "verify",
+    "doctor": "doctor",
+    "backup": "backup",
+    "restore": "restore",
+    "migrate": "migrate",
+    "keys": "keys",
+    "reset-clock": "reset_clock",
+    "health": "health",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"budgetd.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (SetupError, CallError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="budgetd")
+def main() -> None:
+    """Enforces AAuth budgets: "this agent may spend at most $5".
+
+    To see it work, run `budgetd demo`.
+    """

@@ -1,0 +1,51 @@
+"""`budgetd serve`."""
+
+import asyncio
+import gc
+import logging
+import signal
+
+import click
+import uvloop
+
+from budgetd.app import App
+from budgetd.cli.options import config_option
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.logs import configure_logs
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@config_option
+def serve(config: Config) -> None:
+    """Run the roles that the config describes.
+
+    On SIGTERM or Ctrl-C it stops granting, lets open holds settle for up to
+    holds.drain_seconds, and exits. A second signal ends the wait.
+    """
+    run(config, Clock())
+
+
+def run(config: Config, clock: Clock) -> None:
+    configure_logs(config.log.level)
+    uvloop.run(_serve(config, clock))
+
+
+async def _serve(config: Config, clock: Clock) -> None:
+    signals: asyncio.Queue[None] = asyncio.Queue()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
+    async with App(config, clock) as app:
+        # Batches make many short-lived objects and almost no cycles, so collect seldom.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 20)
+        log.info("listening", extra={"fields": app.addresses})
+        await signals.get()
+        log.info("draining")
+        waits = [asyncio.create_task(app.drain()), asyncio.create_task(signals.get())]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for task in waits:
+            task.cancel()
+    log.info("stopped")

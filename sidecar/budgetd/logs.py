@@ -1,0 +1,32 @@
+"""Logs: one JSON object a line, on standard error. `extra={"fields": {...}}` adds members."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line)
+
+
+def configure_logs(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonFormatter())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("budgetd").setLevel(level.upper())
+    # aiohttp quotes the header that it could not parse, which may hold a token.
+    logging.getLogger("aiohttp.server").addFilter(_is_not_a_parse_error)
+
+
+def _is_not_a_parse_error(record: logging.LogRecord) -> bool:
+    error = record.exc_info and record.exc_info[1]
+    return type(error).__module__ != "aiohttp.http_exceptions"

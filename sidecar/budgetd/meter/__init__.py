@@ -1,0 +1,1 @@
+"""The meter role: verifies callers, runs ledger commands for them, and words its refusals."""

@@ -1,0 +1,46 @@
+"""Checks on what a backend passes. A missing figure is an error, never zero."""
+
+import re
+from collections.abc import Container, Iterable
+
+from budgetd.aauth.budget import MAX_AMOUNT
+from budgetd.aauth.refusal import quoted
+from budgetd.aauth.shapes import MAX_NAME_LENGTH, is_name
+from budgetd.errors import CallError, Reason, invalid
+
+MAX_HOLD_ID_LENGTH = 128
+
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
+
+
+def check_hold_id(hold_id: str) -> None:
+    if not (0 < len(hold_id) <= MAX_HOLD_ID_LENGTH and hold_id.isascii() and hold_id.isprintable()):
+        raise invalid(f"hold_id must be 1 to {MAX_HOLD_ID_LENGTH} printable ASCII characters")
+
+
+def check_amount(name: str, amount: int | None) -> None:
+    if amount is not None and not 0 <= amount <= MAX_AMOUNT:
+        raise invalid(f"{name} must be from 0 to {MAX_AMOUNT}, not {amount}")
+
+
+def check_lease(lease_ms: int | None) -> None:
+    if lease_ms is not None and lease_ms <= 0:
+        raise invalid("lease must be at least a millisecond; leave it out for the default")
+
+
+def check_names(**names: str) -> None:
+    for name, value in names.items():
+        if not is_name(value):
+            raise invalid(f"{name} must be 1 to {MAX_NAME_LENGTH} characters, with no NUL")
+
+
+def check_scopes(scopes: Iterable[str], known: Container[str]) -> None:
+    for scope in scopes:
+        if scope not in known:
+            raise CallError(Reason.UNKNOWN_SCOPE, f"{quoted(scope)} is not in resource.scopes")
+
+
+def trace_id(headers: dict[str, str]) -> str:
+    """The W3C trace id, or nothing."""
+    match = "traceparent" in headers and _TRACEPARENT.match(headers["traceparent"])
+    return match[1] if match else ""

@@ -1,0 +1,72 @@
+"""The meter's life in a serving process: opening, upkeep, draining and closing."""
+
+import asyncio
+import contextlib
+import logging
+
+from budgetd.aauth.bodies import Epoch
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.errors import CallError, Reason
+from budgetd.meter.endpoints import Endpoints
+from budgetd.meter.service import Meter
+from budgetd.net.outbound import Outbound
+from budgetd.observer import Observer
+from budgetd.store.location import connect
+from budgetd.store.meter_book import SIGNING_KEYS, MeterBook, StoredKey
+from budgetd.store.pruning import prune
+
+_PRUNE_STEPS_PER_TICK = 100
+_DRAIN_POLL_S = 0.05
+
+log = logging.getLogger(__name__)
+
+
+class MeterRole:
+    def __init__(
+        self, config: Config, outbound: Outbound, clock: Clock, observer: Observer
+    ) -> None:
+        book = MeterBook(connect(config, clock), clock, config).open()
+        book.on_journal = observer.journalled
+        self.meter = Meter(config, book, outbound, clock, observer)
+        self.meter.keyring.load(book.database.select(SIGNING_KEYS))
+        self.endpoints = Endpoints(self.meter)
+        if not config.trust:
+            log.warning("the config has no [[trust]], so every token will be refused")
+
+    @property
+    def problem(self) -> str | None:
+        return self.meter.problem
+
+    async def tick(self) -> None:
+        """Once a second. Even with no calls, leases must lapse and a failed ledger be retried."""
+        meter = self.meter
+        meter.verifier.tick()
+        with contextlib.suppress(CallError):  # The committer logs it, and shows it as a problem.
+            meter.epoch, keys = await meter.ledger.submit(_shared_state)
+            meter.keyring.load(keys)
+            for _ in range(_PRUNE_STEPS_PER_TICK):
+                if not await meter.ledger.submit(prune):
+                    break
+
+    async def drain(self) -> None:
+        """Grants nothing more, and returns once the holds granted here have closed."""
+        self.meter.halts[Reason.DRAINING] = "budgetd is shutting down"
+        while True:
+            with contextlib.suppress(CallError):
+                if not await self.meter.ledger.submit(_owns_open_holds):
+                    return
+            await asyncio.sleep(_DRAIN_POLL_S)
+
+    async def close(self) -> None:
+        self.meter.verifier.close()
+        await self.meter.ledger.close()
+
+
+def _shared_state(book: MeterBook) -> tuple[Epoch, list[StoredKey]]:
+    """What an operator's command or another replica may have changed."""
+    return book.epoch, book.database.select(SIGNING_KEYS)
+
+
+def _owns_open_holds(book: MeterBook) -> bool:
+    return bool(book.holds.select("WHERE state = 'open' AND owner = ? LIMIT 1", [book.owner]))

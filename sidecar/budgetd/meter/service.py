@@ -1,0 +1,218 @@
+"""The calls that a backend makes, whether over gRPC or from the proxy.
+
+These are plain functions that return futures, because a task for each call would cost as much
+as the ledger does. A bad argument raises `CallError` at once; any other comes through the future.
+A call that must wait for keys returns a `Task`, which an adapter should not let hold up others.
+"""
+
+import asyncio
+import functools
+import hashlib
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from budgetd.aauth.http import HttpRequest
+from budgetd.aauth.refusal import Refusal
+from budgetd.aauth.tokens import Token
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.errors import CallError, Reason, invalid
+from budgetd.ledger.admission import Verify
+from budgetd.ledger.holds import Extend, QueryHold, Recall, Reserve
+from budgetd.ledger.outcomes import Balance, Denied, Held, Settled
+from budgetd.ledger.records import Hold
+from budgetd.ledger.settlement import Commit, Release
+from budgetd.meter import arguments
+from budgetd.meter.challenges import Challenges
+from budgetd.meter.keyring import Keyring
+from budgetd.meter.verifier import KeysNeeded, Verifier, with_keys
+from budgetd.net.outbound import Outbound
+from budgetd.observer import Observer
+from budgetd.store.committer import Committer
+from budgetd.store.meter_book import MeterBook
+
+T = TypeVar("T")
+
+MAX_WAITING_CALLS = 4096
+
+_canonical = msgspec.msgpack.Encoder(order="deterministic").encode
+
+
+class Meter:
+    def __init__(
+        self, config: Config, book: MeterBook, outbound: Outbound, clock: Clock, observer: Observer
+    ) -> None:
+        self.resource = config.require_resource()
+        self.terms = book.terms
+        self.clock = clock
+        self.observer = observer
+        self.epoch = book.epoch
+        self.ledger = Committer(book, observer)
+        self.keyring = Keyring()
+        self.verifier = Verifier(config, outbound, clock)
+        self.challenges = Challenges(
+            self.resource, self.verifier.access_server, self.keyring, clock
+        )
+        self.budget_header = self.challenges.budget_header
+        self.halts: dict[Reason, str] = {}
+        """While there is any, nothing new is granted. Open holds still settle."""
+        self.arrived = 0
+        """Calls that an adapter has received and not yet made. They count as waiting."""
+        self._waiting: dict[str, asyncio.Task[Any]] = {}
+
+    @property
+    def problem(self) -> str | None:
+        """Why it is not ready, if it is not."""
+        return next(iter(self.halts.values()), None) or self.ledger.problem
+
+    def check_load(self) -> None:
+        if self.ledger.backlog + self.arrived > MAX_WAITING_CALLS:
+            raise CallError(Reason.OVERLOADED, f"over {MAX_WAITING_CALLS} calls are waiting")
+
+    def _check_granting(self) -> None:
+        for reason, why in self.halts.items():
+            raise CallError(reason, why)
+
+    def verify(
+        self, request: HttpRequest, scopes: tuple[str, ...] = ()
+    ) -> asyncio.Future[Balance | Refusal]:
+        arguments.check_scopes(scopes, self.resource.scopes)
+        self.check_load()
+
+        def start(token: Token | Refusal) -> asyncio.Future[Balance | Refusal]:
+            if isinstance(token, Token):
+                return self.ledger.submit(Verify(token, scopes), self._word)
+            refused = asyncio.get_running_loop().create_future()
+            refused.set_result(self._unverified(token))
+            return refused
+
+        token = self._authenticate(request)
+        if token is None:
+            return asyncio.create_task(_then(self._authenticate_slowly(request), start))
+        return start(token)
+
+    def reserve(
+        self,
+        hold_id: str,
+        request: HttpRequest,
+        max_cost: int,
+        min_cost: int | None = None,
+        scopes: tuple[str, ...] = (),
+        lease_ms: int | None = None,
+        reference: str = "",
+    ) -> asyncio.Future[Held | Refusal]:
+        arguments.check_hold_id(hold_id)
+        arguments.check_amount("max_cost", max_cost)
+        arguments.check_amount("min_cost", min_cost)
+        if min_cost is not None and min_cost > max_cost:
+            raise invalid(f"min_cost, {min_cost}, is above max_cost, {max_cost}")
+        arguments.check_scopes(scopes, self.resource.scopes)
+        arguments.check_lease(lease_ms)
+        if reference:
+            arguments.check_names(reference=reference)
+        self.check_load()
+        terms = scopes, max_cost, min_cost, lease_ms, reference
+        fingerprint = _fingerprint(request, terms)
+
+        def start(token: Token | Refusal) -> asyncio.Future[Held | Refusal]:
+            self._check_granting()
+            if isinstance(token, Token):
+                trace = arguments.trace_id(request.headers)
+                command = Reserve(hold_id, fingerprint, token, *terms, trace)
+                return self.ledger.submit(command, self._word)
+            # A retry gets its first outcome, though its signature may have aged since.
+            recall = Recall(hold_id, fingerprint)
+            return self.ledger.submit(recall, functools.partial(self._unless_held, token))
+
+        token = None if hold_id in self._waiting else self._authenticate(request)
+        if token is None:
+            return self._in_turn(hold_id, lambda: _then(self._authenticate_slowly(request), start))
+        return start(token)
+
+    def extend(
+        self, hold_id: str, max_cost: int | None = None, lease_ms: int | None = None
+    ) -> asyncio.Future[Held | Refusal]:
+        arguments.check_amount("max_cost", max_cost)
+        arguments.check_lease(lease_ms)
+        if max_cost is not None and Reason.SPLIT_LEDGER in self.halts:
+            raise CallError(Reason.SPLIT_LEDGER, self.halts[Reason.SPLIT_LEDGER])
+        return self._submit(hold_id, Extend(hold_id, max_cost, lease_ms), self._word)
+
+    def commit(self, hold_id: str, cost: int | None) -> asyncio.Future[Settled]:
+        """With no cost, charges the whole hold as presumed."""
+        arguments.check_amount("cost", cost)
+        return self._submit(hold_id, Commit(hold_id, cost))
+
+    def release(self, hold_id: str) -> asyncio.Future[Settled | None]:
+        return self._submit(hold_id, Release(hold_id))
+
+    def query_hold(self, hold_id: str) -> asyncio.Future[Hold]:
+        return self._submit(hold_id, QueryHold(hold_id))
+
+    def _submit(
+        self, hold_id: str, command: Callable[[MeterBook], Any], finish: Any = None
+    ) -> asyncio.Future[Any]:
+        arguments.check_hold_id(hold_id)
+        if hold_id in self._waiting:
+            return self._in_turn(hold_id, lambda: self.ledger.submit(command, finish))
+        return self.ledger.submit(command, finish)
+
+    def _in_turn(self, hold_id: str, call: Callable[[], Awaitable[T]]) -> asyncio.Task[T]:
+        """Makes the call after those that are already waiting on this hold id."""
+        before = self._waiting.get(hold_id)
+
+        async def run() -> T:
+            if before is not None:
+                await asyncio.wait([before])
+            return await call()
+
+        def leave(done: asyncio.Task[T]) -> None:
+            if self._waiting.get(hold_id) is done:
+                del self._waiting[hold_id]
+
+        task = self._waiting[hold_id] = asyncio.create_task(run())
+        task.add_done_callback(leave)
+        return task
+
+    def _authenticate(self, request: HttpRequest) -> Token | Refusal | None:
+        """None if it cannot be decided without a fetch."""
+        try:
+            return self.verifier.agent(request, self.verifier.agent_policy)
+        except Refusal as refusal:
+            return refusal.with_traceback(None)
+        except KeysNeeded:
+            return None
+
+    async def _authenticate_slowly(self, request: HttpRequest) -> Token | Refusal:
+        try:
+            return await with_keys(lambda: self.verifier.agent(request, self.verifier.agent_policy))
+        except Refusal as refusal:
+            return refusal.with_traceback(None)
+
+    def _word(self, outcome: Any) -> Any:
+        """A denial becomes its refusal, and anything else passes through."""
+        if not isinstance(outcome, Denied):
+            return outcome
+        refusal = self.challenges.refusal(outcome)
+        self.observer.refused(refusal.error, refusal.detail, outcome.holder)
+        return refusal
+
+    def _unless_held(self, refusal: Refusal, held: Held | None) -> Held | Refusal:
+        return held or self._unverified(refusal)
+
+    def _unverified(self, refusal: Refusal) -> Refusal:
+        self.observer.refused(refusal.error, refusal.detail, None)
+        return refusal
+
+
+async def _then(
+    token: Awaitable[Token | Refusal], start: Callable[[Token | Refusal], Awaitable[T]]
+) -> T:
+    return await start(await token)
+
+
+def _fingerprint(request: HttpRequest, terms: object) -> int:
+    """64 bits are enough: it catches a trusted caller's mistake, not an attack."""
+    return int.from_bytes(hashlib.sha256(_canonical((request, terms))).digest()[:8], signed=True)

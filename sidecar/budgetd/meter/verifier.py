@@ -1,0 +1,175 @@
+"""Who signed a request, by the trust list."""
+
+import hashlib
+import itertools
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+
+from budgetd.aauth.http import HttpRequest
+from budgetd.aauth.identifiers import ACCESS_DWK, host_of
+from budgetd.aauth.jwt import invalid_jwt, split_jwt
+from budgetd.aauth.keys import PublicKey
+from budgetd.aauth.refusal import Refusal, quoted, signature_error
+from budgetd.aauth.signatures import (
+    AGENT_SCHEME,
+    BODY_COMPONENTS,
+    REQUEST_COMPONENTS,
+    SERVER_SCHEME,
+    KeyReference,
+    Policy,
+    choose_key,
+    read_request_signature,
+    signature_key_field,
+    verify_request,
+)
+from budgetd.aauth.tokens import Token, read_token
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.net.discovery import Discovery
+from budgetd.net.outbound import Outbound
+
+T = TypeVar("T")
+
+MAX_CACHED_TOKENS = 120_000
+
+
+class KeysNeeded(Exception):
+    """The answer may change after `discovery.refresh()`. Until then it is `refusal`."""
+
+    def __init__(self, discovery: Discovery, refusal: Refusal) -> None:
+        self.discovery = discovery
+        self.refusal = refusal
+
+
+class Untrusted(Refusal):
+    def __init__(self, issuer: str, dwk: str) -> None:
+        role = "an access server" if dwk == ACCESS_DWK else "a person server"
+        detail = (
+            f"This resource does not trust {quoted(issuer)} as {role}. Its operator can add it."
+        )
+        super().__init__(401, "invalid_key", detail, {"signature-error": "error=invalid_key"})
+
+
+class _Verified(msgspec.Struct, gc=False):
+    label: str
+    token: Token
+    issuer: Discovery
+    issuer_key: PublicKey
+
+
+async def with_keys(check: Callable[[], T]) -> T:
+    """Runs a check, and once more after a fetch if that could help."""
+    try:
+        return check()
+    except KeysNeeded as need:
+        await need.discovery.refresh()
+    try:
+        return check()
+    except KeysNeeded as need:
+        raise need.refusal from None
+
+
+class Verifier:
+    """A token's JWT is verified once. A request's signature is verified every time.
+
+    Expiry and revocation are left to the ledger, which decides them in order with its writes.
+    """
+
+    def __init__(self, config: Config, outbound: Outbound, clock: Clock) -> None:
+        resource = config.require_resource()
+        self._audience = resource.issuer
+        self._clock = clock
+        self._tokens: dict[bytes, _Verified] = {}
+        self.trusted = {
+            (each.issuer, each.dwk): Discovery(each, each.dwk, outbound, clock)
+            for each in config.trust
+        }
+        self.access_server = next((iss for iss, dwk in self.trusted if dwk == ACCESS_DWK), None)
+
+        hosts = frozenset([host_of(resource.issuer), *resource.other_hosts])
+        base = REQUEST_COMPONENTS + (("@query",) if resource.sign_query else ())
+        with_body = base + (BODY_COMPONENTS if resource.sign_bodies else ())
+        self.agent_policy = Policy(hosts, resource.signature_window, base, with_body)
+        self.endpoint_policy = Policy(
+            hosts,
+            resource.signature_window,
+            REQUEST_COMPONENTS,
+            REQUEST_COMPONENTS + BODY_COMPONENTS,
+        )
+
+    def agent(self, request: HttpRequest, policy: Policy) -> Token:
+        """The token whose key signed the request. Raises `Refusal` or `KeysNeeded`."""
+        field = signature_key_field(request.headers, AGENT_SCHEME)
+        now = self._clock.seconds()
+        digest = hashlib.sha256(field.encode()).digest()
+        known = self._tokens.get(digest)
+        if known is not None and known.issuer.keys.get(known.token.kid) == known.issuer_key:
+            signature = read_request_signature(request, known.label, policy, now)
+        else:
+            reference = choose_key(field, AGENT_SCHEME)
+            signature = read_request_signature(request, reference.label, policy, now)
+            known = self._verify_token(reference)
+            if len(self._tokens) >= MAX_CACHED_TOKENS:
+                self._tokens = dict(list(self._tokens.items())[MAX_CACHED_TOKENS // 4 :])
+            self._tokens[digest] = known
+        token = known.token
+        if token.not_before - now > policy.window_s:
+            raise signature_error(
+                "clock_skew", f"The token is dated {token.not_before - now} seconds ahead."
+            )
+        verify_request(request, signature, token.key, policy)
+        return token
+
+    def server(self, request: HttpRequest) -> Discovery:
+        """The trusted server that signed the request. Raises `Refusal` or `KeysNeeded`."""
+        policy = self.endpoint_policy
+        reference = choose_key(signature_key_field(request.headers, SERVER_SCHEME), SERVER_SCHEME)
+        signature = read_request_signature(request, reference.label, policy, self._clock.seconds())
+        identifier, dwk, kid = reference.require(SERVER_SCHEME, "id", "dwk", "kid")
+        server = self._trusted(identifier, dwk)
+        try:
+            verify_request(request, signature, server.key(kid), policy)
+        except Refusal as refusal:
+            raise _unless_keys_changed(server, refusal) from None
+        return server
+
+    def _verify_token(self, reference: KeyReference) -> _Verified:
+        [text] = reference.require(AGENT_SCHEME, "jwt")
+        jwt = split_jwt(text)
+        token = read_token(jwt, self._audience)
+        issuer = self._trusted(token.iss, token.dwk)
+        if token.is_auth and self.access_server and token.dwk != ACCESS_DWK:
+            raise invalid_jwt(f"Auth tokens for this resource come from {self.access_server}.")
+        try:
+            key = issuer.key(token.kid)
+            if not jwt.signed_by(key):
+                raise invalid_jwt(
+                    f"The token was not signed by {token.iss}'s key {quoted(token.kid)}."
+                )
+        except Refusal as refusal:
+            raise _unless_keys_changed(issuer, refusal) from None
+        return _Verified(reference.label, token, issuer, key)
+
+    def _trusted(self, issuer: str, dwk: str) -> Discovery:
+        if found := self.trusted.get((issuer, dwk)):
+            return found
+        raise Untrusted(issuer, dwk)
+
+    def tick(self) -> None:
+        for discovery in self.trusted.values():
+            discovery.tick()
+        now = self._clock.seconds()
+        # Tokens expire roughly in the order that they came, so only the oldest are looked at.
+        ended = itertools.takewhile(lambda item: item[1].token.exp <= now, self._tokens.items())
+        for digest, _ in list(ended):
+            del self._tokens[digest]
+
+    def close(self) -> None:
+        for discovery in self.trusted.values():
+            discovery.close()
+
+
+def _unless_keys_changed(discovery: Discovery, refusal: Refusal) -> Exception:
+    return KeysNeeded(discovery, refusal) if discovery.can_refresh else refusal

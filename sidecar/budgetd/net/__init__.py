@@ -1,0 +1,1 @@
+"""Calls to other AAuth servers, for both roles."""

@@ -1,0 +1,1 @@
+"""The operator's use cases: seeing, checking and keeping a ledger."""

@@ -1,0 +1,1 @@
+"""gRPC: messages in, use cases called, messages out."""

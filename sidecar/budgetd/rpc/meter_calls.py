@@ -1,0 +1,223 @@
+"""Each of the meter's calls: how to start it from its request, and how to fill in its response.
+
+Unary methods and Pipeline both run on this table. Responses are filled in place, because a
+Pipeline's are parts of one message.
+"""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+from google.protobuf.duration_pb2 import Duration
+
+from budgetd.aauth.bodies import MAX_JKTS
+from budgetd.aauth.http import HttpRequest, HttpResponse, fold_headers
+from budgetd.aauth.refusal import Refusal
+from budgetd.aauth.tokens import split_scope
+from budgetd.errors import invalid
+from budgetd.ledger.admission import Bind, QueryToken
+from budgetd.ledger.outcomes import Balance, Held, Holder, Settled
+from budgetd.ledger.records import CounterKind, Hold
+from budgetd.ledger.usage import Reading, ReadUsage
+from budgetd.meter.arguments import check_names
+from budgetd.meter.role import MeterRole
+from budgetd.v1 import http_pb2
+from budgetd.v1 import meter_pb2 as pb
+
+MAX_HEADERS = 256
+
+
+class Call(NamedTuple):
+    start: Callable[[Any], asyncio.Future[Any]]
+    fill: Callable[[Any, Any], None]
+
+
+class MeterCalls:
+    def __init__(self, role: MeterRole) -> None:
+        self.meter = role.meter
+        self._endpoints = role.endpoints
+        self._header = role.meter.budget_header
+        self.table = {
+            "verify": Call(self._verify, self._fill_verify),
+            "reserve": Call(self._reserve, self._fill_hold),
+            "extend": Call(self._extend, self._fill_hold),
+            "commit": Call(self._commit, self._fill_commit),
+            "release": Call(lambda call: self.meter.release(call.hold_id), self._fill_release),
+            "query": Call(self._query, self._fill_query),
+            "forward": Call(self._forward, lambda out, http: _fill_http(out.response, http)),
+            "bind_account": Call(lambda call: self._bind(call, True), lambda out, _: None),
+            "unbind_account": Call(lambda call: self._bind(call, False), lambda out, _: None),
+        }
+
+    def fill(self, name: str, response: Any, outcome: object) -> None:
+        if isinstance(outcome, Refusal):
+            self.meter.observer.answered(name, outcome.error)
+            _fill_http(response.refusal, outcome.response())
+        else:
+            self.meter.observer.answered(name, "ok")
+            self.table[name].fill(response, outcome)
+
+    def _verify(self, call: pb.VerifyRequest) -> asyncio.Future[Any]:
+        return self.meter.verify(_digested_request(call.request), tuple(call.scopes))
+
+    def _reserve(self, call: pb.ReserveRequest) -> asyncio.Future[Any]:
+        has = call.HasField
+        if not has("max_cost"):
+            raise invalid("max_cost is required; pass 0 if the request is free")
+        return self.meter.reserve(
+            call.hold_id,
+            _digested_request(call.request),
+            call.max_cost,
+            call.min_cost if has("min_cost") else None,
+            tuple(call.scopes),
+            _milliseconds(call.lease) if has("lease") else None,
+            call.reference,
+        )
+
+    def _extend(self, call: pb.ExtendRequest) -> asyncio.Future[Any]:
+        return self.meter.extend(
+            call.hold_id,
+            call.max_cost if call.HasField("max_cost") else None,
+            _milliseconds(call.lease) if call.HasField("lease") else None,
+        )
+
+    def _commit(self, call: pb.CommitRequest) -> asyncio.Future[Any]:
+        if call.HasField("cost") == call.cost_unknown:
+            raise invalid("give either cost or cost_unknown; a missing cost is not 0")
+        return self.meter.commit(call.hold_id, None if call.cost_unknown else call.cost)
+
+    def _query(self, call: pb.QueryRequest) -> asyncio.Future[Any]:
+        match call.WhichOneof("subject"):
+            case "token":
+                check_names(iss=call.token.iss, jti=call.token.jti)
+                return self.meter.ledger.submit(QueryToken(call.token.iss, call.token.jti))
+            case "hold":
+                return self.meter.query_hold(call.hold.hold_id)
+            case "usage":
+                return self.meter.ledger.submit(_usage_query(call.usage))
+        raise invalid("give one of token, hold and usage")
+
+    def _forward(self, call: pb.ForwardRequest) -> asyncio.Future[Any]:
+        return asyncio.create_task(self._endpoints.handle(_request(call.request), call.body))
+
+    def _bind(self, call: pb.BindAccountRequest, bound: bool) -> asyncio.Future[Any]:
+        check_names(ps=call.ps, sub=call.sub, account=call.account)
+        return self.meter.ledger.submit(Bind(call.ps, call.sub, call.account, bound))
+
+    def _fill_verify(self, out: pb.VerifyResponse, balance: Balance) -> None:
+        _fill_caller(out.caller, balance.holder)
+        self._fill_balance(out.balance, balance)
+        out.budget_header = self._header.settled(0, balance.remaining)
+
+    def _fill_hold(self, out: pb.ReserveResponse | pb.ExtendResponse, held: Held) -> None:
+        hold = out.hold
+        hold.reserved = held.reserved
+        hold.remaining = held.remaining
+        hold.budget_header = self._header.held(held.reserved, held.remaining)
+        lease = hold.lease
+        lease.seconds, lease.nanos = held.lease_ms // 1000, held.lease_ms % 1000 * 1_000_000
+        _fill_caller(hold.caller, held.holder)
+
+    def _fill_commit(self, out: pb.CommitResponse, settled: Settled) -> None:
+        out.cost = settled.cost
+        out.overrun = settled.overrun
+        self._fill_release(out, settled)
+
+    def _fill_release(
+        self, out: pb.ReleaseResponse | pb.CommitResponse, settled: Settled | None
+    ) -> None:
+        if settled is None:
+            out.SetInParent()
+            return
+        out.remaining = settled.remaining
+        out.budget_header = self._header.settled(settled.cost, settled.remaining)
+        out.budget_trailer = self._header.trailer(settled.cost)
+
+    def _fill_query(self, out: pb.QueryResponse, found: Balance | Hold | Reading) -> None:
+        terms = self.meter.terms
+        if isinstance(found, Balance):
+            self._fill_balance(out.token, found)
+        elif isinstance(found, Hold):
+            status = pb.HoldStatus(
+                state=getattr(pb, f"HOLD_STATE_{found.state.upper()}"),
+                reserved=found.reserved,
+                cost=found.charged,
+                overrun=found.overrun,
+                iss=found.iss,
+                jti=found.jti,
+                reference=found.reference,
+            )
+            out.hold.CopyFrom(status)
+        else:
+            usage = out.usage
+            usage.as_of, usage.unit, usage.decimals = found.as_of, terms.unit, terms.decimals
+            usage.jkts.update(found.jkts)
+            for counter, amount in found.counters.items():
+                setattr(usage, counter, amount)
+
+    def _fill_balance(self, out: pb.Balance, balance: Balance) -> None:
+        out.granted, out.spent, out.held = balance.granted, balance.spent, balance.held
+        out.remaining, out.revoked, out.exp = balance.remaining, balance.revoked, balance.holder.exp
+        out.unit, out.decimals = self.meter.terms.unit, self.meter.terms.decimals
+
+
+def _request(message: http_pb2.HttpRequest) -> HttpRequest:
+    method, authority, path, lines = (
+        message.method,
+        message.authority,
+        message.path,
+        message.headers,
+    )
+    if not (method and authority and path):
+        raise invalid("request needs its method, authority and path")
+    if "?" in path:
+        raise invalid("request.path must stop before the '?'; the rest goes in request.query")
+    if len(lines) > MAX_HEADERS:
+        raise invalid(f"request has over {MAX_HEADERS} headers")
+    headers = fold_headers([(line.name, line.value) for line in lines])
+    return HttpRequest(
+        method, authority, path, message.query, headers, message.body_sha256, message.body_sha512
+    )
+
+
+def _digested_request(message: http_pb2.HttpRequest) -> HttpRequest:
+    request = _request(message)
+    if len(request.body_sha256) != 32:
+        raise invalid("request.body_sha256 must be 32 raw bytes; for no body, hash zero bytes")
+    if len(request.body_sha512) not in (0, 64):
+        raise invalid("request.body_sha512 must be 64 raw bytes, or left out")
+    return request
+
+
+def _milliseconds(duration: Duration) -> int:
+    return duration.seconds * 1000 + duration.nanos // 1_000_000
+
+
+def _usage_query(query: pb.UsageQuery) -> ReadUsage:
+    key = query.WhichOneof("scope_key")
+    if not (key or query.jkts) or len(query.jkts) > MAX_JKTS:
+        raise invalid(f"give one of sub, tenant and mission_s256, or 1 to {MAX_JKTS} jkts")
+    scope = None if key is None else (cast(CounterKind, key), getattr(query, key))
+    check_names(ps=query.ps, **dict([scope] if scope else []))
+    for jkt in query.jkts:
+        check_names(jkts=jkt)
+    return ReadUsage(ps=query.ps, scope=scope, jkts=frozenset(query.jkts))
+
+
+def _fill_caller(out: pb.Caller, holder: Holder) -> None:
+    out.ps = holder.ps
+    out.sub = holder.sub
+    out.iss = holder.iss
+    out.jti = holder.jti
+    out.agent_jkt = holder.jkt
+    out.exp = holder.exp
+    out.scopes.extend(split_scope(holder.scope))
+    if holder.account or holder.tenant or holder.mission:
+        out.account, out.tenant, out.mission_s256 = holder.account, holder.tenant, holder.mission
+
+
+def _fill_http(out: http_pb2.HttpResponse, response: HttpResponse) -> None:
+    out.status = response.status
+    out.body = response.body
+    for name, value in response.headers.items():
+        out.headers.add(name=name, value=value)

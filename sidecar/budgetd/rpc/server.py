@@ -1,0 +1,96 @@
+"""The gRPC listener, with health and reflection."""
+
+import contextlib
+import socket
+from pathlib import Path
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from budgetd.config.schema import Config, Tls
+from budgetd.errors import SetupError
+
+MAX_MESSAGE_BYTES = 4 * 1024 * 1024
+
+_MAX_SOCKET_PATH_BYTES = 103  # The least of Linux's and macOS's.
+_LAST_ANSWERS_S = 0.2
+
+
+class RpcServer:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._health = health.aio.HealthServicer()
+        self._ready: bool | None = None
+        self.services: list[str] = []
+        self.server = grpc.aio.server(
+            options=[
+                # gRPC would otherwise let two sidecars, with two ledgers, share one port.
+                ("grpc.so_reuseport", 0),
+                ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+                ("grpc.keepalive_permit_without_calls", 1),
+                ("grpc.http2.min_ping_interval_without_data_ms", 5000),
+            ]
+        )
+
+    async def start(self) -> str:
+        """Returns the address that it listens on."""
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self.server)
+        names = [*self.services, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(names, self.server)
+        address, path, tls = (
+            self._config.listen.grpc,
+            self._config.listen.grpc_socket,
+            self._config.tls,
+        )
+        try:
+            if path:
+                _prepare_socket(path)
+            if tls is None:
+                port = self.server.add_insecure_port(address)
+            else:
+                port = self.server.add_secure_port(address, _credentials(tls))
+            if path:
+                path.chmod(0o660)  # Whoever can connect can move money.
+        except OSError as error:
+            raise SetupError(f"cannot listen for gRPC on {address}: {error}") from None
+        except RuntimeError:
+            hint = (
+                "" if tls is None else ", or the files in [tls] are not a PEM certificate and key"
+            )
+            raise SetupError(
+                f"cannot listen for gRPC on {address}: it may be in use{hint}"
+            ) from None
+        await self.server.start()
+        return address if path else f"{address.rpartition(':')[0]}:{port}"
+
+    async def set_ready(self, ready: bool) -> None:
+        if ready != self._ready:
+            self._ready = ready
+            response = health_pb2.HealthCheckResponse
+            for name in ("", *self.services):
+                await self._health.set(name, response.SERVING if ready else response.NOT_SERVING)
+
+    async def stop(self) -> None:
+        await self.server.stop(_LAST_ANSWERS_S)
+
+
+def _prepare_socket(path: Path) -> None:
+    if len(bytes(path)) > _MAX_SOCKET_PATH_BYTES:
+        raise SetupError(
+            f"listen.grpc: {path} is too long for a Unix socket; choose a path of at most "
+            f'{_MAX_SOCKET_PATH_BYTES} bytes, or "127.0.0.1:7400"'
+        )
+    path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
+    # gRPC replaces a socket file without asking, even a live one.
+    with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(OSError):
+        probe.connect(str(path))
+        raise SetupError(f"another process is listening on {path}")
+
+
+def _credentials(tls: Tls) -> grpc.ServerCredentials:
+    return grpc.ssl_server_credentials(
+        [(tls.key_file.read_bytes(), tls.cert_file.read_bytes())],
+        root_certificates=tls.client_ca_file.read_bytes(),
+        require_client_auth=True,
+    )

@@ -1,0 +1,1 @@
+"""The HTTP listeners: the public one, and the operator's."""
