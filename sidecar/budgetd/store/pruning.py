@@ -1,12 +1,33 @@
-"""Deletes working state that no rule can need again, a little at a time."""
+"""Deletes what no rule can need again, and what is past the retention, a little at a time."""
 
+import itertools
+from typing import NamedTuple
+
+from budgetd.aauth.periods import DAY_S
 from budgetd.ledger.admission import REVOCATION_MEMORY_MS
-from budgetd.store.meter_book import MeterBook
+from budgetd.ledger.records import Counter
+from budgetd.store.database import Database
+from budgetd.store.meter_book import COUNTER_CAP, COUNTERS, MeterBook
 
 STEP = 200
 
 
-def prune(book: MeterBook) -> bool:
+class Pruned(NamedTuple):
+    """What retention has taken from the journal. It is kept among the counters."""
+
+    entries: int
+    """The journal lacks its entries from 1 to this."""
+    amounts: dict[int, int]
+    """Their sum for each day that lost any."""
+
+
+def read_pruned(database: Database) -> Pruned:
+    rows = database.select(COUNTERS, "WHERE kind = 'pruned'")
+    entries = sum(row.amount for row in rows if row.name == "entries")
+    return Pruned(entries, {row.day: row.amount for row in rows if row.name == "amount"})
+
+
+def prune(book: MeterBook, retention_days: int | None = None) -> bool:
     """One small step. Returns whether there is more to do."""
     book.flush()
     holds = book.database.execute(
@@ -19,4 +40,40 @@ def prune(book: MeterBook) -> bool:
         f"(SELECT iss, jti FROM revocations WHERE at_ms <= ? LIMIT {STEP})",
         [book.now_ms - REVOCATION_MEMORY_MS],
     )
-    return STEP in (holds, revocations)
+    if retention_days is None:
+        return STEP in (holds, revocations)
+    # By whole days, so that what is left of the journal starts at a midnight.
+    cutoff_s = (book.now_ms // 1000 // DAY_S - retention_days) * DAY_S
+    entries = _prune_journal(book.database, cutoff_s * 1000)
+    # A presumed hold needs its token for a correction, so old holds must go first.
+    grants = 0 if holds == STEP else _prune_grants(book.database, cutoff_s)
+    return STEP in (holds, revocations, entries, grants)
+
+
+def _prune_journal(database: Database, cutoff_ms: int) -> int:
+    oldest = "SELECT seq, at_ms, day, amount FROM journal ORDER BY seq LIMIT "
+    if not any(at_ms < cutoff_ms for _, at_ms, _, _ in database.query(f"{oldest} 1")):
+        return 0
+    rows = database.query(f"{oldest} {STEP}")
+    old = list(itertools.takewhile(lambda row: row[1] < cutoff_ms, rows))
+    counters = []
+    for day in {day for _, _, day, _ in old}:
+        amounts = [amount for _, _, its_day, amount in old if its_day == day]
+        counters.append(Counter("pruned", "entries", "", "", day, len(amounts)))
+        counters.append(Counter("pruned", "amount", "", "", day, min(sum(amounts), COUNTER_CAP)))
+    database.write(COUNTERS, counters)
+    return database.execute(
+        "DELETE FROM journal WHERE seq >= ? AND seq <= ?", [old[0][0], old[-1][0]]
+    )
+
+
+def _prune_grants(database: Database, cutoff_s: int) -> int:
+    """A token goes once the journal no longer needs it to say whose an entry is."""
+    return database.execute(
+        "DELETE FROM grants WHERE (iss, jti) IN (SELECT iss, jti FROM grants "
+        "WHERE exp < ? AND held = 0 "
+        "AND NOT EXISTS (SELECT 1 FROM journal WHERE seq = last_entry) "
+        "AND NOT EXISTS (SELECT 1 FROM holds WHERE state = 'open' "
+        f"AND holds.iss = grants.iss AND holds.jti = grants.jti) ORDER BY exp LIMIT {STEP})",
+        [cutoff_s],
+    )

@@ -1,0 +1,282 @@
+"""Recomputes balances and counters from the journal, and compares them with the stored ones.
+
+The journal is replayed into a scratch file, so memory stays flat. The stored figures are then
+read a page at a time. Each page's snapshot first replays what was journalled since the last, so
+both sides describe the same instant however busy the ledger is.
+"""
+
+import contextlib
+import itertools
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from budgetd.aauth.periods import date_of
+from budgetd.errors import SetupError
+from budgetd.ledger.records import Counter, CounterKind, Grant, TokenKey
+from budgetd.ops.reader import Reader, Report
+from budgetd.store.database import Database
+from budgetd.store.meter_book import COUNTER_CAP, COUNTERS, GRANTS
+from budgetd.store.pruning import Pruned, read_pruned
+from budgetd.store.sqlite import SqliteDatabase
+from budgetd.store.table import R, Table
+
+PAGE = 5000
+MAX_NAMED = 100
+
+
+class Verdict(msgspec.Struct):
+    entries: int = 0
+    tokens: int = 0
+    counters: int = 0
+    pruned_entries: int = 0
+    unchecked_tokens: int = 0
+    """Retention took some of their entries, so what they spent cannot be recomputed."""
+    unchecked_counters: int = 0
+    difference_count: int = 0
+    differences: list[str] = []
+    """The first `MAX_NAMED`."""
+
+
+class _Tally(msgspec.Struct, gc=False):
+    """A token, as the journal tells it."""
+
+    iss: str
+    jti: str
+    spent: int = 0
+    last_entry: int | None = None
+    whole: int = 1
+
+
+_TALLIES = Table("tallies", _Tally, ("iss", "jti"), ("spent", "last_entry", "whole"))
+_SCRATCH_SCHEMA = f"""
+    CREATE TABLE tallies ({_TALLIES.columns}, PRIMARY KEY (iss, jti)) WITHOUT ROWID;
+    CREATE TABLE counters ({COUNTERS.columns}, PRIMARY KEY (kind, name, ps, iss, day)) WITHOUT ROWID
+"""
+
+
+class _Overtaken(Exception):
+    """Retention deleted entries that were still to be replayed."""
+
+
+def verify_ledger(ledger: Reader, folder: Path | None, report: Report) -> Verdict:
+    """The scratch file goes in `folder`, or else among the system's temporary files."""
+    while True:
+        with _scratch(ledger, folder) as scratch, contextlib.suppress(_Overtaken):
+            return _Audit(ledger, scratch, report).run()
+
+
+@contextlib.contextmanager
+def _scratch(ledger: Reader, folder: Path | None) -> Iterator[Database]:
+    try:
+        temporary = tempfile.TemporaryDirectory(prefix="verify-", dir=folder)
+    except OSError as error:
+        raise SetupError(f"cannot make a scratch folder: {error}") from None
+    with temporary as name:
+        path = Path(name, "scratch.db")
+        path.touch()
+        with contextlib.closing(SqliteDatabase(path, ledger.clock)) as scratch:
+            scratch.begin_migration()  # Never committed, so never synced.
+            scratch.run_script(_SCRATCH_SCHEMA)
+            yield scratch
+
+
+class _Audit:
+    def __init__(self, ledger: Reader, scratch: Database, report: Report) -> None:
+        self.ledger = ledger
+        self.database = ledger.database
+        self.scratch = scratch
+        self.report = report
+        self.verdict = Verdict()
+        self.pruned = Pruned(0, {})
+        self.replayed = 0
+
+    def run(self) -> Verdict:
+        with self.ledger.snapshot():
+            self.pruned = read_pruned(self.database)
+            self.replayed = self.verdict.pruned_entries = self.pruned.entries
+            [(newest,)] = self.database.query("SELECT MAX(seq) FROM journal")
+            if (newest or 0) > self.ledger.head.last_entry:
+                self.differ(
+                    f"journal: entry {newest} is past its end, {self.ledger.head.last_entry}"
+                )
+        totals = [Counter("total", "", "", "", *day) for day in self.pruned.amounts.items()]
+        self.scratch.write(COUNTERS, totals)
+        for grant, tally, held in self.tokens():
+            self.check_token(grant, tally, held)
+        for stored, wanted in self.pages(COUNTERS, COUNTERS, "Checking counters"):
+            for key in stored | wanted:
+                self.check_counter(stored.get(key), wanted.get(key))
+        return self.verdict
+
+    def differ(self, difference: str) -> None:
+        self.verdict.difference_count += 1
+        if len(self.verdict.differences) < MAX_NAMED:
+            self.verdict.differences.append(difference)
+
+    @contextlib.contextmanager
+    def caught_up(self) -> Iterator[None]:
+        """A snapshot whose whole journal has been replayed."""
+        while True:
+            with self.ledger.snapshot():
+                end = self.ledger.head.last_entry
+                if self.replayed < end:
+                    self.replay(min(end, self.replayed + PAGE))
+                if self.replayed >= end:
+                    yield
+                    return
+            self.report("Replaying the journal", self.replayed, end)
+
+    def replay(self, through: int) -> None:
+        entries = self.database.query(
+            "SELECT seq, at_ms, day, kind, amount, iss, jti, previous FROM journal "
+            "WHERE seq > ? AND seq <= ? ORDER BY seq",
+            [self.replayed, through],
+        )
+        if len(entries) != through - self.replayed:
+            self.name_gaps([self.replayed, *(entry[0] for entry in entries), through + 1])
+        self.replayed = through
+        self.verdict.entries += len(entries)
+
+        keys = list({entry[5:7] for entry in entries})
+        grants = {(each.iss, each.jti): each for each in self.database.fetch(GRANTS, keys)}
+        tallies = {(each.iss, each.jti): each for each in self.scratch.fetch(_TALLIES, keys)}
+        spend: dict[tuple[TokenKey, int], int] = {}
+        for seq, at_ms, day, kind, amount, iss, jti, previous in entries:
+            key = iss, jti
+            grant = grants.get(key)
+            if kind == "revocation" and (grant is None or grant.revoked_ms != at_ms):
+                if previous is None and not amount:
+                    continue  # It was revoked before any request presented it.
+                self.differ(f"{_token(*key)}: entry {seq} revokes it, but it is not revoked")
+            if grant is None:
+                if amount or jti:
+                    self.differ(f"journal: entry {seq} is for {_token(*key)}, which is missing")
+                continue
+            tally = tallies.get(key)
+            if tally is None:
+                tally = tallies[key] = self.begin_tally(key, previous)
+            if previous != tally.last_entry:
+                self.differ(
+                    f"{_token(*key)}: entry {seq} names {_entry(previous)} as the one before it, "
+                    f"but the journal has {_entry(tally.last_entry)}"
+                )
+            tally.spent += amount
+            tally.last_entry = seq
+            spend[key, day] = spend.get((key, day), 0) + amount
+
+        counts: dict[tuple[tuple[CounterKind, str, str, str], int], int] = {}
+        for (key, day), amount in spend.items():
+            for counter in grants[key].counters():
+                counts[counter, day] = counts.get((counter, day), 0) + amount
+        self.scratch.write(_TALLIES, list(tallies.values()))
+        self.scratch.write(
+            COUNTERS,
+            [Counter(*name, day, min(n, COUNTER_CAP)) for (name, day), n in counts.items()],
+        )
+
+    def name_gaps(self, present: list[int]) -> None:
+        if read_pruned(self.database).entries > self.replayed:
+            raise _Overtaken
+        for before, after in itertools.pairwise(present):
+            if after - before == 2:
+                self.differ(f"journal: entry {before + 1} is missing")
+            elif after - before > 2:
+                self.differ(f"journal: entries {before + 1} to {after - 1} are missing")
+
+    def begin_tally(self, key: TokenKey, previous: int | None) -> _Tally:
+        if previous is not None and previous <= self.pruned.entries:
+            return _Tally(*key, last_entry=previous, whole=0)
+        return _Tally(*key)
+
+    def pages(
+        self, table: Table[R], twin: Table[Any], step: str
+    ) -> Iterator[tuple[dict[Any, R], dict[Any, Any]]]:
+        """Stored and recomputed records over the same range of keys, inside their snapshot."""
+        key, marks = ", ".join(table.key), ", ".join("?" * len(table.key))
+        bound, after = "1 = 1", ()
+        while True:
+            with self.caught_up():
+                clause = f"WHERE {bound} ORDER BY {key} LIMIT {PAGE}"
+                sides = (
+                    self.database.select(table, clause, after),
+                    self.scratch.select(twin, clause, after),
+                )
+                ends = [table.key_of(side[-1]) for side in sides if len(side) == PAGE]
+                end = min(ends, default=None)
+                stored, wanted = (
+                    {k: each for each in side if (k := table.key_of(each)) <= (end or k)}
+                    for side in sides
+                )
+                yield stored, wanted
+            if end is None:
+                return
+            bound, after = f"({key}) > ({marks})", end
+            self.report(step, 0, 0)
+
+    def tokens(self) -> Iterator[tuple[Grant, _Tally, int]]:
+        """Each token, with its tally and the sum of its open holds."""
+        for grants, tallies in self.pages(GRANTS, _TALLIES, "Checking tokens"):
+            if not grants:
+                continue
+            rows = self.database.query(
+                "SELECT iss, jti, SUM(reserved) FROM holds WHERE state = 'open' "
+                "AND (iss, jti) >= (?, ?) AND (iss, jti) <= (?, ?) GROUP BY iss, jti",
+                [*min(grants), *max(grants)],
+            )
+            held = {(iss, jti): int(amount) for iss, jti, amount in rows}
+            for key, grant in grants.items():
+                tally = tallies.get(key) or self.begin_tally(key, grant.last_entry)
+                yield grant, tally, held.get(key, 0)
+        orphans = self.database.query(
+            "SELECT id, iss, jti FROM holds WHERE state = 'open' AND NOT EXISTS "
+            f"(SELECT 1 FROM grants WHERE iss = holds.iss AND jti = holds.jti) LIMIT {MAX_NAMED}"
+        )
+        for hold_id, iss, jti in orphans:
+            self.differ(f"hold {hold_id}: it is open on {_token(iss, jti)}, which is missing")
+
+    def check_token(self, grant: Grant, tally: _Tally, held: int) -> None:
+        name, money = _token(grant.iss, grant.jti), self.ledger.money
+        self.verdict.tokens += 1
+        if not tally.whole:
+            self.verdict.unchecked_tokens += 1
+        elif grant.spent != tally.spent:
+            self.differ(
+                f"{name}: spent is {money(grant.spent)}, but the journal says {money(tally.spent)}"
+            )
+        if grant.last_entry != tally.last_entry:
+            self.differ(
+                f"{name}: it names {_entry(grant.last_entry)} as its last, "
+                f"but the journal has {_entry(tally.last_entry)}"
+            )
+        if grant.held != held:
+            self.differ(f"{name}: held is {money(grant.held)}, but open holds have {money(held)}")
+        if grant.remaining < 0:
+            self.differ(f"{name}: spent and held pass the {money(grant.granted)} granted")
+
+    def check_counter(self, stored: Counter | None, wanted: Counter | None) -> None:
+        counter = stored or wanted
+        if counter is None or counter.kind == "pruned":
+            return
+        self.verdict.counters += 1
+        has, should = (each.amount if each else 0 for each in (stored, wanted))
+        partial = counter.kind != "total" and counter.day in self.pruned.amounts
+        if partial or COUNTER_CAP in (has, should):
+            self.verdict.unchecked_counters += 1
+        elif has != should:
+            whose = f" {counter.name} of {counter.ps}" if counter.name else ""
+            self.differ(
+                f"counter {counter.kind}{whose} on {date_of(counter.day)}: it is "
+                f"{self.ledger.money(has)}, but the journal says {self.ledger.money(should)}"
+            )
+
+
+def _token(iss: str, jti: str) -> str:
+    return f"token {jti} of {iss}"
+
+
+def _entry(seq: int | None) -> str:
+    return "no entry" if seq is None else f"entry {seq}"
