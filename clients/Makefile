@@ -2,7 +2,7 @@
 
 export PATH := $(abspath ../.tools/bin):$(abspath typescript/node_modules/.bin):$(PATH)
 
-GO_MODULES = go ../examples/go ../tests/clients/backends/go
+GO_SCENARIOS = $(abspath ../tests/clients/backends/go/scenarios.go)
 NODE_MODULES = typescript/node_modules/.package-lock.json
 EXAMPLE_NODE_MODULES = ../examples/typescript/node_modules/.package-lock.json
 SCRIPTS = clients/typescript/src/*.ts clients/typescript/*.mjs examples/typescript/*.ts \
@@ -16,10 +16,14 @@ generate: $(NODE_MODULES)
 
 lint: lint-go lint-typescript lint-rust
 
-# -race changes no finding, and shares the build cache with the tests.
+# -race changes no finding, and shares the build cache with the tests. The scenario routes
+# compile only beside the example.
 lint-go:
-	! gofmt -l $(GO_MODULES) | grep .
-	for module in $(GO_MODULES); do go vet -C $$module -race ./... || exit 1; done
+	! gofmt -l go ../examples/go $(GO_SCENARIOS) | grep .
+	go vet -C go -race ./...
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT \
+		&& cp ../examples/go/main.go $(GO_SCENARIOS) "$$folder" \
+		&& go vet -C ../examples/go -race "$$folder"/*.go
 
 lint-typescript: $(NODE_MODULES) $(EXAMPLE_NODE_MODULES)
 	tsc -p typescript

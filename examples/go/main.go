@@ -19,6 +19,8 @@ import (
 
 const perToken = 10
 
+var mux = http.NewServeMux()
+
 type job struct {
 	Prompt    string `json:"prompt"`
 	MaxTokens uint32 `json:"max_tokens"`
@@ -55,10 +57,10 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	http.HandleFunc("POST /v1/generate", generate)
+	mux.HandleFunc("POST /v1/generate", generate)
 	server := &http.Server{
 		Addr:    "127.0.0.1:" + cmp.Or(os.Getenv("PORT"), "8000"),
-		Handler: client.Middleware(price)(http.DefaultServeMux),
+		Handler: client.Middleware(price)(mux),
 	}
 
 	stopped, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -18,10 +18,9 @@ import (
 )
 
 func init() {
-	http.HandleFunc("POST /", script)
+	mux.HandleFunc("POST /", script)
 	if os.Args[1] == "mounted" {
-		go func() { log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), mounted())) }()
-		select {}
+		log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), mounted()))
 	}
 }
 
