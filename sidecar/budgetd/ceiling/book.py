@@ -1,0 +1,49 @@
+"""What the rules need from a store, within one transaction."""
+
+from typing import Protocol, TypeVar
+
+from budgetd.aauth.bodies import Epoch
+from budgetd.ceiling.records import Allocation, Ceiling, Person
+
+K_contra = TypeVar("K_contra", contravariant=True)
+R = TypeVar("R")
+
+
+class Records(Protocol[K_contra, R]):
+    def get(self, key: K_contra) -> R | None: ...
+
+    def put(self, record: R) -> None: ...
+
+
+class View(Protocol):
+    """Enough to tell where a ceiling stands."""
+
+    now_ms: int
+
+    @property
+    def epoch(self) -> Epoch: ...
+
+    @property
+    def forgetful(self) -> bool:
+        """Whether tokens that the ledger does not know may have been granted before its epoch."""
+
+    def unsettled(self, person: Person) -> list[Allocation]:
+        """Oldest first."""
+
+
+class Book(View, Protocol):
+    @property
+    def issuer(self) -> str:
+        """Our own identifier."""
+
+    @property
+    def ceilings(self) -> Records[Person, Ceiling]: ...
+
+    @property
+    def allocations(self) -> Records[str, Allocation]: ...
+
+    def resources_of(self, ps: str, sub: str) -> list[str]:
+        """Where the person has a ceiling."""
+
+    def keep(self, person: Person, proof: str) -> None:
+        """Stores a signed reading."""
