@@ -20,6 +20,13 @@ Seconds = Annotated[int, Meta(ge=1, le=7 * 86_400)]
 _SCOPE = re.compile(r"[\x21\x23-\x5b\x5d-\x7e]+")  # RFC 6749 §3.3
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
 class Listen(Section, kw_only=True):
     grpc: str = "unix:run/budgetd.sock"
     http: str = "127.0.0.1:7401"
@@ -41,13 +48,7 @@ class Listen(Section, kw_only=True):
 
     @property
     def grpc_is_local(self) -> bool:
-        if self.grpc_socket:
-            return True
-        name, _ = split_address(self.grpc)
-        try:
-            return name == "localhost" or ipaddress.ip_address(name).is_loopback
-        except ValueError:
-            return False
+        return bool(self.grpc_socket) or is_loopback(split_address(self.grpc)[0])
 
 
 class Tls(Section, kw_only=True):

@@ -1,0 +1,137 @@
+"""`budgetd call`."""
+
+import asyncio
+import secrets
+import sys
+from pathlib import Path
+
+import aiohttp
+import click
+import msgspec
+import yarl
+
+from budgetd.aauth.budget import parse_budget_header
+from budgetd.aauth.http import fold_headers
+from budgetd.aauth.keys import SigningKey
+from budgetd.cli.init import DEV_ADDRESS
+from budgetd.dev.agent import HttpAgent
+from budgetd.dev.workspace import DEV_FOLDER
+from budgetd.errors import SetupError
+from budgetd.money import format_money
+
+_STATE_FILE = DEV_FOLDER / "agent.json"
+
+
+class _State(msgspec.Struct):
+    """Kept between calls, so that they draw on one budget."""
+
+    seed: bytes = msgspec.field(default_factory=lambda: secrets.token_bytes(32))
+    tokens: dict[str, str] = {}
+
+
+def _url(context: click.Context, parameter: click.Parameter, text: str) -> yarl.URL:
+    text = text if "://" in text else f"http://{text}"
+    try:
+        url = yarl.URL(text, encoded=text.isascii() and " " not in text)
+        if url.scheme in ("http", "https") and url.host and url.port:
+            return url
+    except ValueError:
+        pass
+    raise click.BadParameter("write a URL like http://127.0.0.1:8000/path")
+
+
+@click.command()
+@click.argument("url", callback=_url)
+@click.option("-X", "--request", "method", help="The method.  [default: GET, or POST with --data]")
+@click.option("-H", "--header", "lines", multiple=True, metavar="'NAME: VALUE'", help="Repeatable.")
+@click.option("-d", "--data", help="The body, or @FILE, or @- for standard input. JSON by default.")
+@click.option("-i", "--include", is_flag=True, help="Print the response's status and headers.")
+@click.option("--person", default="me", show_default=True, help="Whose money to spend.")
+@click.option("--step-up/--no-step-up", default=True, help="Ask for more when the budget is short.")
+@click.option(
+    "--ps", default=DEV_ADDRESS, show_default=True, callback=_url, help="Where `budgetd dev` is."
+)
+def call(
+    url: yarl.URL,
+    method: str | None,
+    lines: tuple[str, ...],
+    data: str | None,
+    include: bool,
+    person: str,
+    step_up: bool,
+    ps: yarl.URL,
+) -> None:
+    """Send a signed request, like curl, and follow its challenges.
+
+    The body goes to standard output, and the money to standard error. It exits 1 if the last
+    answer is an error. Its key and token are kept in budgetd-dev/.
+    """
+    if any(":" not in line for line in lines):
+        raise click.BadParameter("write it as 'Name: value'", param_hint="--header")
+    headers = fold_headers(
+        (name.strip(), value) for name, _, value in (h.partition(":") for h in lines)
+    )
+    body, state = _body(data), _load()
+    method = (method or ("GET" if data is None else "POST")).upper()
+
+    async def run() -> int:
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(connect=10)) as session:
+            key, who = SigningKey.from_seed(state.seed), {"login_hint": person}
+            agent = HttpAgent(session, key, str(ps.origin()), str(url.origin()), who, _note)
+            slot = f"{(await agent.resource())['issuer']} {person}"
+            agent.token = state.tokens.get(slot)
+            try:
+                response = await agent.follow(method, url.raw_path_qs, body, headers, step_up)
+            finally:
+                if agent.token and agent.has_auth_token:
+                    state.tokens[slot] = agent.token
+                    _STATE_FILE.write_bytes(msgspec.json.encode(state))
+            await _show(response, include)
+            return response.status
+
+    try:
+        sys.exit(1 if asyncio.run(run()) >= 400 else 0)
+    except aiohttp.ClientError as error:
+        raise SetupError(f"the request failed: {error}") from None
+
+
+def _body(data: str | None) -> bytes:
+    if data is None or not data.startswith("@"):
+        return (data or "").encode(errors="surrogateescape")
+    try:
+        return sys.stdin.buffer.read() if data == "@-" else Path(data[1:]).read_bytes()
+    except OSError as error:
+        raise SetupError(f"cannot read {data[1:]}: {error.strerror}") from None
+
+
+def _load() -> _State:
+    try:
+        DEV_FOLDER.mkdir(mode=0o700, exist_ok=True)
+        if not _STATE_FILE.exists():
+            return _State()
+        return msgspec.json.decode(_STATE_FILE.read_bytes(), type=_State)
+    except (OSError, ValueError) as error:
+        raise SetupError(f"cannot use {_STATE_FILE}, which is safe to delete: {error}") from None
+
+
+def _note(line: str) -> None:
+    click.secho(line, err=True, dim=True)
+
+
+async def _show(response: aiohttp.ClientResponse, include: bool) -> None:
+    if include:
+        lines = (f"{name}: {value}\n" for name, value in response.headers.items())
+        click.echo(f"HTTP {response.status} {response.reason}\n{''.join(lines)}")
+    chunk = b"\n"
+    async for chunk in response.content.iter_any():
+        click.echo(chunk, nl=False)
+    if not chunk.endswith(b"\n"):
+        click.echo(err=True)
+    summary = [f"HTTP {response.status}"]
+    if header := response.headers.get("aauth-budget"):
+        report = parse_budget_header(header)
+        for name in ("cost", "reserved", "required", "remaining"):
+            if (amount := getattr(report, name)) is not None:
+                money = format_money(amount, report.unit or "units", report.decimals or 0)
+                summary.append(f"{name} {money}")
+    _note(", ".join(summary))

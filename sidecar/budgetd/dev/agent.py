@@ -1,0 +1,167 @@
+"""An agent that signs HTTP requests, and gets its tokens from the dev person server."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import aiohttp
+import msgspec
+import yarl
+
+from budgetd.aauth.budget import Budget
+from budgetd.aauth.identifiers import PERSON_DWK, RESOURCE_DWK, metadata_path
+from budgetd.aauth.jwt import sign_jwt, split_jwt
+from budgetd.aauth.keys import SigningKey
+from budgetd.aauth.signature_base import parse_dictionary
+from budgetd.aauth.signatures import BODY_COMPONENTS
+from budgetd.aauth.signing import agent_signer
+from budgetd.aauth.tokens import AGENT_TYP, AUTH_TYP
+from budgetd.clock import Clock
+from budgetd.dev.parties import Party
+from budgetd.dev.person_server import AUTH_TOKEN_PATH, PERSON_TOKEN_PATH
+from budgetd.errors import SetupError
+from budgetd.money import format_money
+
+
+class Declined(SetupError):
+    """The person server would not issue a token."""
+
+
+def claims_of(token: str) -> dict[str, Any]:
+    claims: dict[str, Any] = msgspec.json.decode(split_jwt(token).payload)
+    return claims
+
+
+def budget_of(token: str) -> Budget:
+    return msgspec.convert(claims_of(token)["budget"], Budget)
+
+
+def requirement_of(response: aiohttp.ClientResponse) -> tuple[str, dict[str, Any]]:
+    """What a 401 asks for, and its parameters. Any other answer asks for nothing."""
+    field = response.headers.get("aauth-requirement") if response.status == 401 else None
+    members = parse_dictionary("AAuth-Requirement", field) if field else {}
+    name, parameters = members.get("requirement", ("", {}))
+    return str(name), parameters
+
+
+class HttpAgent:
+    """Identifiers have no port, so it connects to one address and signs for another host."""
+
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        key: SigningKey,
+        ps_url: str,
+        resource_url: str,
+        person: Mapping[str, object],
+        tell: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        """`person` holds the members of a `PersonTokenRequest`, less its resource."""
+        self.token: str | None = None
+        self._session = session
+        self._key = key
+        self._ps_url = ps_url
+        self._resource_url = resource_url
+        self._person = person
+        self._tell = tell
+        self._metadata: dict[str, dict[str, Any]] = {}
+
+    async def resource(self) -> dict[str, Any]:
+        hint = "is the backend running, with its sidecar and budgetd's middleware?"
+        return await self._discover(self._resource_url, RESOURCE_DWK, hint)
+
+    async def send(
+        self, method: str, target: str, body: bytes = b"", headers: Mapping[str, str] | None = None
+    ) -> aiohttp.ClientResponse:
+        """One request with the token in hand, or a new person token if there is none."""
+        resource = await self.resource()
+        if self.token is None:
+            asked = {"resource": resource["issuer"], **self._person}
+            self.token = (await self._ask(PERSON_TOKEN_PATH, asked))["person_token"]
+        extra = resource.get("additional_signature_components", ())
+        party = Party(agent_signer(self._key, self.token), resource["issuer"], Clock())
+        also = [name for name in extra if name not in BODY_COMPONENTS]
+        return await self._request(self._resource_url, party, method, target, body, headers, also)
+
+    async def exchange(self, resource_token: str) -> Budget:
+        """Trades a challenge for an auth token, and returns its budget."""
+        asked = {"resource_token": resource_token, "presented_token": self.token}
+        self.token = (await self._ask(AUTH_TOKEN_PATH, asked))["auth_token"]
+        budget = budget_of(self.token)
+        self._tell(f"Granted {format_money(budget.amount, budget.unit, budget.decimals)}.")
+        return budget
+
+    async def follow(
+        self, method: str, target: str, body: bytes, headers: Mapping[str, str], step_up: bool
+    ) -> aiohttp.ClientResponse:
+        """Meets each kind of challenge at most once, so a refusal that stands is returned."""
+        may_restart, may_exchange = self.token is not None, True
+        while True:
+            response = await self.send(method, target, body, headers)
+            name, parameters = requirement_of(response)
+            if name == "auth-token" and may_exchange and (step_up or "reason" not in parameters):
+                self._tell(f"Challenged: {await _detail(response)}")
+                await self.exchange(parameters["resource-token"])
+                may_restart = may_exchange = False
+            elif name != "auth-token" and response.status == 401 and may_restart:
+                self._tell(f"Starting again: {await _detail(response)}")
+                self.token, may_restart = None, False
+            else:
+                return response
+
+    @property
+    def has_auth_token(self) -> bool:
+        return self.token is not None and split_jwt(self.token).header.typ == AUTH_TYP
+
+    async def _ask(self, path: str, asked: object) -> dict[str, str]:
+        ps = await self._discover(self._ps_url, PERSON_DWK, "is `budgetd dev` running?")
+        token = sign_jwt(self._key, AGENT_TYP, {"cnf": {"jwk": self._key.jwk()}})
+        party = Party(agent_signer(self._key, token), ps["issuer"], Clock())
+        response = await self._request(
+            self._ps_url, party, "POST", path, msgspec.json.encode(asked)
+        )
+        if response.status != 200:
+            raise Declined(
+                f"the person server answered {response.status}: {await _detail(response)}"
+            )
+        answer: dict[str, str] = await response.json()
+        return answer
+
+    async def _discover(self, url: str, dwk: str, hint: str) -> dict[str, Any]:
+        if dwk not in self._metadata:
+            try:
+                async with self._session.get(url + metadata_path(dwk)) as response:
+                    response.raise_for_status()
+                    document = msgspec.json.decode(await response.read(), type=dict[str, Any])
+                if not isinstance(document.get("issuer"), str):
+                    raise ValueError("it has no issuer")
+            except (aiohttp.ClientError, ValueError) as error:
+                why = getattr(error, "message", error)
+                raise SetupError(f"cannot read {url}{metadata_path(dwk)} ({why}); {hint}") from None
+            self._metadata[dwk] = document
+        return self._metadata[dwk]
+
+    async def _request(
+        self,
+        url: str,
+        party: Party,
+        method: str,
+        target: str,
+        body: bytes,
+        headers: Mapping[str, str] | None = None,
+        also: list[str] | None = None,
+    ) -> aiohttp.ClientResponse:
+        request = party.request(method, target, body, headers, also or ())
+        return await self._session.request(
+            method,
+            yarl.URL(url + target, encoded=True),
+            headers=request.headers | {"host": request.authority},
+            data=body or None,
+            allow_redirects=False,
+        )
+
+
+async def _detail(response: aiohttp.ClientResponse) -> str:
+    try:
+        return str(msgspec.json.decode(await response.read(), type=dict[str, Any])["detail"])
+    except (ValueError, KeyError):
+        return response.reason or ""

@@ -1,0 +1,158 @@
+"""The demo's script. Each figure that it shows was read from a real answer, and is checked."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from budgetd.aauth.budget import BudgetReport, parse_budget_header
+from budgetd.aauth.keys import SigningKey, b64url
+from budgetd.aauth.signatures import SERVER_SCHEME, choose_key, verify_response
+from budgetd.dev.agent import Declined, HttpAgent, budget_of, claims_of, requirement_of
+from budgetd.dev.backend import PRICE_PER_WORD
+from budgetd.dev.stage import DOLLAR, RESOURCE, Stage
+from budgetd.errors import SetupError
+from budgetd.meter.endpoints import AUTHORIZATION_PATH, USAGE_PATH
+from budgetd.money import format_money
+from budgetd.v1 import issuer_pb2 as pb
+
+_SHORT_LIFE_S = 3
+
+
+def _usd(amount: int | None) -> str:
+    return format_money(amount or 0, "USD", 6)
+
+
+def _expect(what: str, found: object, expected: object) -> None:
+    if found != expected:
+        raise SetupError(f"the figures do not add up: {what} is {found}, not {expected}")
+
+
+class Demo:
+    def __init__(self, stage: Stage, title: Callable[[str], None], say: Callable[[str, str], None]):
+        self._stage = stage
+        self._issuer = stage.person_server.issuer
+        self._title = title
+        self._say = say
+
+    async def run(self) -> None:
+        await self._one_token()
+        await self._one_ceiling()
+
+    async def _one_token(self) -> None:
+        say, agent = self._say, self._agent(login_hint="alice")
+        self._title(f"A hard cap on one token. The backend charges {_usd(PRICE_PER_WORD)} a word.")
+        async with await agent.send("POST", "/write", _order(200, 200)) as response:
+            name, parameters = requirement_of(response)
+        _expect("the first answer", name, "auth-token")
+        offer = budget_of(parameters["resource-token"]).amount
+        say("agent", f"is challenged with 401, and offered a budget of {_usd(offer)}")
+        granted = (await agent.exchange(parameters["resource-token"])).amount
+        say("person server", f"grants {_usd(granted)}")
+
+        spent = await self._buy(agent, 200, 120) + await self._buy(agent, 300, 280)
+        status, report = await self._order(agent, 300, 300)
+        _expect("the status of a request that is too large", status, 401)
+        _expect("what is left", report.remaining, granted - spent)
+        _expect("what is required", report.required, 300 * PRICE_PER_WORD)
+        say("agent", f"is refused: needs {_usd(report.required)}, has {_usd(report.remaining)}")
+        spent += await self._buy(agent, report.remaining // PRICE_PER_WORD, 50)
+
+        [revoked] = (await self._issuer.Revoke(pb.RevokeRequest(sub="alice"))).allocations
+        _expect("the revocation", revoked.revocation, pb.REVOCATION_OUTCOME_RECORDED)
+        say("person server", "revokes the token")
+        async with await agent.send("POST", "/write", _order(1, 1)) as response:
+            error = (await response.json())["error"]
+        _expect("the refusal", error, "revoked_jwt")
+        say("agent", f"is refused: {error}")
+
+        metered = (await self._signed_usage("alice"))["usage"]["all_time"]
+        _expect("the metered total", metered, spent)
+        say("person server", f"reads usage, and checks its signature: {_usd(metered)} spent")
+
+    async def _one_ceiling(self) -> None:
+        say, ceiling = self._say, 10 * DOLLAR
+        self._title(f"One ceiling over many tokens. This person may spend {_usd(ceiling)} in all.")
+        first = self._agent(login_hint="bob", mission_s256=_mission("1"), expires_in=_SHORT_LIFE_S)
+        second = self._agent(login_hint="bob", mission_s256=_mission("2"))
+        _expect("the first grant", await self._ask_for(first, ceiling), ceiling)
+        say("mission 1", f"asks for {_usd(ceiling)}, and gets it for {_SHORT_LIFE_S} seconds")
+        spent = await self._buy(first, 300, 300, "mission 1")
+        say("mission 1", "vanishes, and tells nobody what it spent")
+
+        _expect("the second grant", await self._ask_for(second, ceiling), None)
+        say("mission 2", f"asks for {_usd(ceiling)}, and is declined")
+        _expect("what is free", await self._exposure("while that token could still spend"), 0)
+
+        # A reading's as_of is a second behind, and must pass the token's end.
+        await asyncio.sleep(claims_of(first.token or "")["exp"] + 1.05 - time.time())
+        await self._issuer.Settle(pb.SettleRequest(sub="bob", resource=RESOURCE))
+        free = await self._exposure("after its expiry and a usage reading")
+        _expect("what is free", free, ceiling - spent)
+        _expect("the second grant", await self._ask_for(second, ceiling), free)
+        say("mission 2", f"asks for {_usd(ceiling)} again, and gets {_usd(free)}")
+        spent += await self._buy(second, free // PRICE_PER_WORD, 1000, "mission 2")
+        _expect("the metered total", (await self._signed_usage("bob"))["usage"]["all_time"], spent)
+        _expect("the total spent", spent, ceiling)
+        say("person server", f"reads usage: {_usd(spent)} spent, of {_usd(ceiling)}")
+
+    def _agent(self, **person: object) -> HttpAgent:
+        stage = self._stage
+        return HttpAgent(
+            stage.session, SigningKey.generate(), stage.ps_url, stage.backend_url, person
+        )
+
+    async def _order(self, agent: HttpAgent, most: int, words: int) -> tuple[int, BudgetReport]:
+        async with await agent.send("POST", "/write", _order(most, words)) as response:
+            return response.status, parse_budget_header(response.headers["aauth-budget"])
+
+    async def _buy(self, agent: HttpAgent, most: int, words: int, who: str = "agent") -> int:
+        status, report = await self._order(agent, most, words)
+        _expect("the status of a request that fits", status, 200)
+        _expect("the cost", report.cost, min(most, words) * PRICE_PER_WORD)
+        paid, left = _usd(report.cost), _usd(report.remaining)
+        self._say(
+            who, f"asks for up to {_usd(most * PRICE_PER_WORD)}, pays {paid}, has {left} left"
+        )
+        return report.cost or 0
+
+    async def _ask_for(self, agent: HttpAgent, amount: int) -> int | None:
+        """What the agent is granted, by way of the authorization endpoint."""
+        asked = {"scope": "write", "budget": {"amount": amount, "unit": "USD", "decimals": 6}}
+        async with await agent.send(
+            "POST", AUTHORIZATION_PATH, msgspec.json.encode(asked)
+        ) as answer:
+            resource_token = (await answer.json())["resource_token"]
+        try:
+            return (await agent.exchange(resource_token)).amount
+        except Declined:
+            return None
+
+    async def _exposure(self, when: str) -> int:
+        now = await self._issuer.GetExposure(pb.GetExposureRequest(sub="bob", resource=RESOURCE))
+        _expect("the ceiling", now.metered + now.reserved + now.free, now.ceiling)
+        figures = (
+            f"{_usd(now.metered)} metered, {_usd(now.reserved)} reserved, {_usd(now.free)} free"
+        )
+        self._say("issuer", f"{when}: {figures}")
+        return now.free
+
+    async def _signed_usage(self, sub: str) -> Any:
+        server = self._stage.person_server
+        request, body = server.tokens.calling(RESOURCE).post_json(USAGE_PATH, {"sub": sub})
+        response = await self._stage.outbound.send(server.resource.peer, request, body)
+        reference = choose_key(response.headers["signature-key"], SERVER_SCHEME)
+        key = server.resource.key(reference.parameters["kid"])
+        verify_response(request, response, reference.label, key)
+        return msgspec.json.decode(response.body)
+
+
+def _order(most: int, words: int) -> bytes:
+    return msgspec.json.encode({"max_words": most, "words": words})
+
+
+def _mission(name: str) -> str:
+    return b64url(hashlib.sha256(name.encode()).digest())
