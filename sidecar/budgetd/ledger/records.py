@@ -15,7 +15,7 @@ REFUSED: Final = "refused"
 HoldState = Literal["open", "committed", "released", "presumed", "refused"]
 
 EntryKind = Literal["charge", "presumed", "correction", "revocation", "bind", "unbind", "epoch"]
-CounterKind = Literal["sub", "tenant", "mission_s256", "jkt", "total"]
+CounterKind = Literal["sub", "tenant", "mission_s256", "jkt", "total", "pruned"]
 
 
 class Terms(msgspec.Struct, frozen=True, kw_only=True):

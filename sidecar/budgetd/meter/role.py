@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 
 from budgetd.aauth.bodies import Epoch
@@ -10,6 +11,7 @@ from budgetd.config.schema import Config
 from budgetd.errors import CallError, Reason
 from budgetd.meter.endpoints import Endpoints
 from budgetd.meter.service import Meter
+from budgetd.meter.split import SplitWatch
 from budgetd.net.outbound import Outbound
 from budgetd.observer import Observer
 from budgetd.store.location import connect
@@ -31,6 +33,8 @@ class MeterRole:
         self.meter = Meter(config, book, outbound, clock, observer)
         self.meter.keyring.load(book.database.select(SIGNING_KEYS))
         self.endpoints = Endpoints(self.meter)
+        self._prune = functools.partial(prune, retention_days=config.ledger.retention_days)
+        self._split = SplitWatch(self.meter, outbound) if config.ledger.url is None else None
         if not config.trust:
             log.warning("the config has no [[trust]], so every token will be refused")
 
@@ -42,11 +46,13 @@ class MeterRole:
         """Once a second. Even with no calls, leases must lapse and a failed ledger be retried."""
         meter = self.meter
         meter.verifier.tick()
+        if self._split is not None:
+            self._split.tick()
         with contextlib.suppress(CallError):  # The committer logs it, and shows it as a problem.
             meter.epoch, keys = await meter.ledger.submit(_shared_state)
             meter.keyring.load(keys)
             for _ in range(_PRUNE_STEPS_PER_TICK):
-                if not await meter.ledger.submit(prune):
+                if not await meter.ledger.submit(self._prune):
                     break
 
     async def drain(self) -> None:
@@ -60,6 +66,8 @@ class MeterRole:
 
     async def close(self) -> None:
         self.meter.verifier.close()
+        if self._split is not None:
+            self._split.close()
         await self.meter.ledger.close()
 
 
