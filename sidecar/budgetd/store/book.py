@@ -56,6 +56,7 @@ class StoredBook:
         self.resuming = True
         """True from a start, a failure or a stall until the next commit."""
         self._stamped = False
+        self._committed_version = 0
         self._last_seen: tuple[int, int] | None = None  # (wall, steady) at the last transaction
 
     def open(self) -> Self:
@@ -74,19 +75,30 @@ class StoredBook:
         except StoreError as error:
             database.close()
             raise SetupError(f"cannot open the ledger at {database.location}: {error}") from error
-        self._adopt(found[0] if found else wanted)
-        for name in ("issuer", "unit", "decimals"):
-            if (pinned := getattr(self.head, name)) != getattr(wanted, name):
-                raise SetupError(
-                    f"the ledger at {database.location} was made with {name} = {pinned!r}, not "
-                    f"{getattr(wanted, name)!r}; change it back, or use a new ledger"
-                )
-        if self.head.moved_to:
-            raise SetupError(
-                f"the ledger at {database.location} was moved to {self.head.moved_to}; "
-                "set ledger.url to use it there"
-            )
+        head = found[0] if found else wanted
+        if objection := self._objection(head):
+            database.close()
+            raise SetupError(objection)
+        self._adopt(head)
         return self
+
+    def _objection(self, found: Head) -> str | None:
+        """Why the ledger with this head must not be served, if it must not."""
+        ledger = f"the ledger at {self.database.location}"
+        for name in ("issuer", "unit", "decimals"):
+            if (pinned := getattr(found, name)) != (wanted := getattr(self.head, name)):
+                return (
+                    f"{ledger} was made with {name} = {pinned!r}, not {wanted!r}; change it back, "
+                    "or use a new ledger"
+                )
+        if found.moved_to:
+            return f"{ledger} was moved to {found.moved_to}; set ledger.url to use it there"
+        if found.epoch_id == self.epoch.id and found.version < self._committed_version:
+            return (
+                f"{ledger} has lost transactions that it acknowledged; bring the newer data back, "
+                "or start a new epoch with budgetd restore"
+            )
+        return None
 
     def create(self) -> None:
         """Writes what a new ledger starts with."""
@@ -94,9 +106,11 @@ class StoredBook:
     def begin(self) -> None:
         wall_ms = self.database.begin(self.head.role)
         found = self.database.select(HEADS, "WHERE role = ?", [self.head.role])
-        if not found or found[0].moved_to:
+        if not found:
             raise StoreError("the ledger is no longer there")
-        if found[0] != self.head:
+        if found[0] != self.head or found[0].epoch_id != self.epoch.id or found[0].moved_to:
+            if objection := self._objection(found[0]):
+                raise StoreError(objection)
             self._adopt(found[0])
         self._check_clock(wall_ms)
         self.now_ms = max(wall_ms, self.now_ms, self.head.time_ms)
@@ -107,7 +121,7 @@ class StoredBook:
     def _adopt(self, head: Head) -> None:
         self.forget()
         if head.epoch_id != self.epoch.id:
-            self.now_ms, self._last_seen = 0, None
+            self.now_ms, self._last_seen, self._committed_version = 0, None, 0
         self.head, self.epoch = head, Epoch(head.epoch_id, head.epoch_start)
 
     def _check_clock(self, wall_ms: int) -> None:
@@ -135,8 +149,8 @@ class StoredBook:
         """Runs after `begin` and before the batch's commands, to load what they will need."""
 
     def stamp(self) -> None:
-        """Stores `now_ms` even if nothing else changed."""
-        self._stamped = True
+        """Stores the second of `now_ms` even if nothing else changed."""
+        self._stamped |= self.now_ms // 1000 > self.head.time_ms // 1000
 
     def flush(self) -> None:
         """Sends changes to the database, so that a query can see them."""
@@ -149,7 +163,7 @@ class StoredBook:
             self.head.time_ms = self.now_ms
             self.database.write(HEADS, [self.head])
         self.database.commit()
-        self.resuming = False
+        self.resuming, self._committed_version = False, self.head.version
         for rows in self.rows:
             rows.trim()
 

@@ -16,11 +16,14 @@ class Database(abc.ABC):
     """One connection, opened when first needed. One thread uses it at a time.
 
     SQL is written once for both engines, with `?` for parameters. Every method raises
-    `StoreError` when the engine fails.
+    `StoreError` when the engine fails. A transaction that has failed stays failed until `close`
+    or the next `begin`: both engines would otherwise commit its later statements one by one.
     """
 
     wrote = False
     """Whether the current transaction has changed anything."""
+    _in_transaction = False
+    _failure: str | None = None
 
     @property
     @abc.abstractmethod
@@ -43,9 +46,20 @@ class Database(abc.ABC):
     def commit(self) -> None:
         """Returns only when the transaction is on disk."""
 
-    @abc.abstractmethod
     def close(self) -> None:
         """Drops the connection, and with it any transaction. The next use opens another."""
+        self._in_transaction, self._failure = False, None
+        self._disconnect()
+
+    @abc.abstractmethod
+    def _disconnect(self) -> None: ...
+
+    def _fail(self, why: str) -> StoreError:
+        """Drops the connection, and returns the error to raise."""
+        self._disconnect()
+        if self._in_transaction:
+            self._failure = why
+        return StoreError(why)
 
     @abc.abstractmethod
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]: ...

@@ -24,18 +24,14 @@ _CONNECTION_DEFAULTS = {
     "keepalives_interval": 2,
     "keepalives_count": 3,
 }
-_SESSION = """
-    SET client_encoding = 'UTF8';
-    SET lock_timeout = '5s';
-    SELECT set_config('synchronous_commit', 'on', false)
-        WHERE current_setting('synchronous_commit') = 'off'
-"""
-# The timeout takes the lock away from a replica that froze while it held it.
-_BEGIN = """
-    BEGIN ISOLATION LEVEL READ COMMITTED;
+# Set for each transaction, so that neither a reloaded server config nor a pooler can undo it.
+_BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on"
+# The idle timeout takes the lock away from a replica that froze while it held it.
+_LOCK_HEAD = """
+    SET LOCAL lock_timeout = '5s';
     SET LOCAL idle_in_transaction_session_timeout = '10s';
     SELECT 1 FROM heads WHERE role = '{role}' FOR UPDATE;
-    SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint
+    SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint, current_setting('fsync')
 """
 
 
@@ -43,6 +39,7 @@ class PostgresDatabase(Database):
     def __init__(self, url: str, clock: Clock) -> None:
         try:
             self._settings: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
+            self._settings["client_encoding"] = "UTF8"
         except psycopg.Error:
             # The error would quote the URL, and so the password.
             raise SetupError(
@@ -50,43 +47,68 @@ class PostgresDatabase(Database):
             ) from None
         self._clock = clock
         self._connection: psycopg.Connection[Any] | None = None
+        self._warning: str | None = None
 
     @property
     def location(self) -> str:
         host, name = self._settings.get("host", "localhost"), self._settings.get("dbname", "")
         return f"postgresql://{host}/{name}"
 
+    def _connect(self) -> psycopg.Connection[Any]:
+        connection = self._connection = psycopg.connect(**self._settings, autocommit=True)
+        connection.add_notice_handler(self._notice)
+        encoding = connection.info.parameter_status("server_encoding")
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            # One name that it cannot store would fail a whole batch.
+            raise self._fail(f"the database's encoding is {encoding}; create it with UTF8")
+        return connection
+
+    def _notice(self, notice: psycopg.errors.Diagnostic) -> None:
+        if notice.severity_nonlocalized == "WARNING":
+            self._warning = notice.message_primary
+
     def _run(self, sql: str, parameters: Sequence[object] = ()) -> psycopg.Cursor[Any]:
+        if self._failure is not None:
+            raise StoreError(self._failure)
         try:
-            if self._connection is None:
-                self._connection = psycopg.connect(**self._settings, autocommit=True)
-                self._connection.execute(_SESSION)
+            connection = self._connection or self._connect()
             if parameters:
-                return self._connection.execute(_placeholders(sql), parameters)
-            return self._connection.execute(sql.encode(), prepare=False)
+                return connection.execute(_placeholders(sql), parameters)
+            return connection.execute(sql.encode(), prepare=False)
         except psycopg.Error as error:
-            self.close()
-            raise StoreError(" ".join(str(error).split())) from error
+            # Only the first line: the rest can quote a row, and so a signing key.
+            why = error.diag.message_primary or " ".join(str(error).split())
+            raise self._fail(why) from None
+
+    def _begin(self, sql: str) -> psycopg.Cursor[Any]:
+        self._in_transaction, self._failure, self.wrote = True, None, False
+        return self._run(sql)
 
     def begin(self, role: str) -> int:
-        self.wrote = False
-        [(database_ms,)] = self._run(_BEGIN.format(role=role)).set_result(-1).fetchall()
+        results = self._begin(f"{_BEGIN_WRITE}; {_LOCK_HEAD.format(role=role)}")
+        [(database_ms, fsync)] = results.set_result(-1).fetchall()
+        if fsync != "on":
+            raise self._fail("PostgreSQL has fsync = off, so it could lose charges; turn it on")
         return self._clock.ledger_ms(database_ms)
 
     def begin_migration(self) -> None:
-        self._run(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = 0; "
+        self._begin(
+            f"{_BEGIN_WRITE}; SET LOCAL lock_timeout = 0; "
             f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
         )
 
     def begin_snapshot(self) -> None:
-        self._run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        self._begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def commit(self) -> None:
-        if self._connection is None or self._run("COMMIT").statusmessage != "COMMIT":
-            raise StoreError("the transaction was rolled back")
+        # COMMIT succeeds with only a warning if there was no transaction, or if its wait for a
+        # synchronous standby was cancelled.
+        self._warning = None
+        if self._run("COMMIT").statusmessage != "COMMIT" or self._warning:
+            raise self._fail(self._warning or "the transaction was rolled back")
+        self._in_transaction = False
 
-    def close(self) -> None:
+    def _disconnect(self) -> None:
         connection, self._connection = self._connection, None
         if connection is not None:
             connection.close()

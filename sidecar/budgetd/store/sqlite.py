@@ -1,8 +1,11 @@
 """SQLite, in WAL mode with every commit synced."""
 
+import fcntl
 import functools
 import itertools
+import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,6 +29,7 @@ _PRAGMAS = {
     "cache_size": -16_384,  # KiB
 }
 _MAX_ROWS_PER_STATEMENT = 256
+_LOCK_POLL_S = 0.001
 
 
 class SqliteDatabase(Database):
@@ -33,6 +37,11 @@ class SqliteDatabase(Database):
         self.path = path
         self._clock = clock
         self._connection: sqlite3.Connection | None = None
+        self._log_path = f"{path.resolve()}-wal"
+        self._inode: int | None = None
+        self._log_inode: int | None = None
+        self._folder: int | None = None  # Open once this connection has begun a write.
+        self._has_turn = False
 
     @property
     def location(self) -> str:
@@ -40,6 +49,7 @@ class SqliteDatabase(Database):
 
     def connection(self) -> sqlite3.Connection:
         if self._connection is None:
+            self._check_file()
             # mode=rw: a ledger that has vanished is a failure, not a fresh start.
             self._connection = sqlite3.connect(
                 f"{self.path.absolute().as_uri()}?mode=rw",
@@ -49,40 +59,94 @@ class SqliteDatabase(Database):
                 check_same_thread=False,
                 cached_statements=256,
             )
-            try:
-                for name, value in _PRAGMAS.items():
-                    self.query(f"PRAGMA {name} = {value}")
-                    if self.query(f"PRAGMA {name}") != [(value,)]:
-                        raise StoreError(f"SQLite cannot set {name} to {value} on this file system")
-            except StoreError:
-                self.close()
-                raise
+            for name, value in _PRAGMAS.items():
+                self.query(f"PRAGMA {name} = {value}")
+                if self.query(f"PRAGMA {name}") != [(value,)]:
+                    raise self._fail(f"SQLite cannot set {name} to {value} on this file system")
         return self._connection
+
+    def _check_file(self) -> None:
+        """SQLite goes on writing to a deleted file, and applies its log to a substituted one."""
+        inode = _inode(self.path)
+        if inode is None:
+            raise self._fail(f"{self.path} is missing")
+        if self._inode not in (None, inode):
+            raise self._fail(f"{self.path} was replaced while in use; put the original back")
+        self._inode = inode
+
+    def _check_log(self) -> None:
+        if _inode(self._log_path) != self._log_inode:
+            self.query("PRAGMA wal_checkpoint(TRUNCATE)")  # Saves it, from the open descriptor.
+            raise self._fail(f"{self._log_path} was removed while in use")
+
+    def _take_turn(self, folder: int) -> None:
+        """Keeps other writers out until after our commit's checkpoint, as SQLite's lock does not.
+
+        Before 3.51.3, a commit that races another connection's checkpoint can be lost (SQLite's
+        "WAL-reset bug"). Its own wait also backs off so far that a busy writer starves the rest.
+        The lock is on the folder because closing a descriptor of the file drops SQLite's locks.
+        """
+        deadline = time.monotonic() + LOCK_WAIT_S
+        while not self._has_turn:
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._has_turn = True
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise self._fail("database is locked") from None
+                time.sleep(_LOCK_POLL_S)
 
     def begin(self, role: str) -> int:
         self.begin_migration()
         return self._clock.wall_ms()
 
     def begin_migration(self) -> None:
+        self._in_transaction, self._failure, self.wrote = True, None, False
+        if self._folder is None:
+            self._start_writing()
+        else:
+            self._take_turn(self._folder)
         self.query("BEGIN IMMEDIATE")
-        self.wrote = False
+
+    def _start_writing(self) -> None:
+        self._check_file()
+        try:
+            self._folder = os.open(os.path.dirname(self._log_path), os.O_RDONLY)
+            self._take_turn(self._folder)
+        except OSError as error:
+            raise self._fail(f"cannot lock {self.path.parent}: {error.strerror}") from error
+        # After a failed sync, Linux keeps the pages readable but never writes them. A log with
+        # such a hole would lose all that follows it in a power cut, so do not add to an old log.
+        self.query("PRAGMA wal_checkpoint(PASSIVE)")
+        self._log_inode = _inode(self._log_path)
 
     def begin_snapshot(self) -> None:
+        self._in_transaction, self._failure = True, None
         self.query("BEGIN")
 
     def commit(self) -> None:
         self.query("COMMIT")
+        if self._has_turn and self._folder is not None:
+            self._check_file()
+            self._check_log()
+            fcntl.flock(self._folder, fcntl.LOCK_UN)
+        self._in_transaction = self._has_turn = False
 
-    def close(self) -> None:
-        connection, self._connection = self._connection, None
+    def _disconnect(self) -> None:
+        connection, folder = self._connection, self._folder
+        self._connection, self._folder, self._has_turn = None, None, False
         if connection is not None:
             connection.close()
+        if folder is not None:
+            os.close(folder)
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        if self._failure is not None:
+            raise StoreError(self._failure)
         try:
             return self.connection().execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
-            raise StoreError(str(error)) from error
+            raise self._fail(_describe(error)) from error
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> int:
         self.query(sql, parameters)
@@ -108,6 +172,19 @@ class SqliteDatabase(Database):
         for chunk in _chunks(records):
             values = list(itertools.chain.from_iterable(map(msgspec.structs.astuple, chunk)))
             self.query(_write_sql(table, len(chunk)), values)
+
+
+def _inode(path: Path | str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
+
+
+def _describe(error: sqlite3.Error) -> str:
+    """All I/O errors share one message, so add the code that says which step failed."""
+    name = getattr(error, "sqlite_errorname", "")
+    return f"{error} ({name})" if name.startswith("SQLITE_IOERR") else str(error)
 
 
 def _chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
