@@ -104,3 +104,9 @@ def test_backends_own_mistake_fails_closed_and_is_logged(mounted, agent):
     answer = mounted.script(agent, target="/api/script", scopes=["misspelt"]).answer()
     assert answer.status == 503
     eventually(lambda: "misspelt" in mounted.log)
+
+
+def test_express_body_parser_in_front_fails_closed_and_is_logged(world, agent):
+    backend = world.backend("typescript", "mounted")
+    assert backend.script(agent, target="/parsed-first").answer().status == 503
+    eventually(lambda: "put parsers after it" in backend.log)

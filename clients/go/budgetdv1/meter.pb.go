@@ -543,7 +543,7 @@ type ReserveRequest struct {
 	// The token must grant all of these.
 	Scopes []string `protobuf:"bytes,5,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	// How long the hold stays open without an Extend. The default is the sidecar's
-	// [holds] lease: 15 minutes unless configured.
+	// [holds] lease_seconds: 15 minutes unless configured.
 	Lease *durationpb.Duration `protobuf:"bytes,6,opt,name=lease,proto3" json:"lease,omitempty"`
 	// Your own label, such as an order number, copied to the journal for billing.
 	// At most 256 characters, and no NUL.
@@ -1223,7 +1223,7 @@ func (*QueryRequest_Hold) isQueryRequest_Subject() {}
 
 func (*QueryRequest_Usage) isQueryRequest_Subject() {}
 
-// Names a token. The ledger knows it from its first Reserve.
+// Names a token. The ledger knows it from its first Verify or Reserve.
 type TokenQuery struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Iss           string                 `protobuf:"bytes,1,opt,name=iss,proto3" json:"iss,omitempty"`

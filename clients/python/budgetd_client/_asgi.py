@@ -119,7 +119,7 @@ class BudgetMiddleware(PublicEndpoints):
             outcome = await self._reserve(scope, body)
             if not isinstance(outcome, AsyncHold):
                 await _relay(send, outcome)
-            elif hang_up.done():
+            elif _hung_up(hang_up):
                 await outcome.release()
             else:
                 await _Exchange(scope, body, hang_up, send, outcome).run(self._app)
@@ -247,7 +247,11 @@ class _Exchange:
     async def _settle(self) -> None:
         self._settled = True
         # A hang-up can make the app fail after it has done the work, so it excuses nothing.
-        await self._hold.settle(failed=self._status >= 300 and not self._hang_up.done())
+        await self._hold.settle(failed=self._status >= 300 and not _hung_up(self._hang_up))
+
+
+def _hung_up(next_message: asyncio.Future[Message]) -> bool:
+    return next_message.done() and next_message.result()["type"] == "http.disconnect"
 
 
 def _is_public(path: bytes) -> bool:

@@ -112,6 +112,15 @@ func mounted() http.Handler {
 	route := func(pattern string, answer func(*http.Request) any) {
 		app.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { must(0, json.NewEncoder(w).Encode(answer(r))) })
 	}
+	route("POST /direct", func(r *http.Request) any {
+		ctx, request, price := r.Context(), budgetd.Describe(r, nil), budgetd.Price{MaxCost: 100}
+		caller := must(client.Verify(ctx, request, "inference")).Caller
+		must(0, client.Do(ctx, request, price, func(hold *budgetd.Hold) error { hold.Report(30); return nil }))
+		_ = client.Do(ctx, request, price, func(*budgetd.Hold) error { return errors.New("scripted") })
+		balance := must(client.Balance(ctx, caller.Iss, caller.Jti))
+		usage := must(client.Usage(ctx, &pb.UsageQuery{Ps: caller.Ps, ScopeKey: &pb.UsageQuery_Sub{Sub: caller.Sub}}))
+		return []int64{balance.Spent, balance.Held, usage.GetAllTime()}
+	})
 	route("POST /flood", func(r *http.Request) any {
 		var calls sync.WaitGroup
 		var mu sync.Mutex

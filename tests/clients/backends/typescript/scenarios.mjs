@@ -1,11 +1,13 @@
 // Routes that the scenario suite adds to examples/typescript. See tests/clients/backend.py.
+/* global AbortController */
+import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { existsSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import process from "node:process";
 import { json } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
-import { Client, holdOf, InvalidRequest, meter, publicEndpoints } from "budgetd-client";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { Client, describe, holdOf, InvalidRequest, meter, publicEndpoints } from "budgetd-client";
 import express from "express";
 
 /** Does what the request's steps say. */
@@ -51,7 +53,23 @@ function mounted() {
   const app = express();
   app.use(publicEndpoints(client));
   app.use("/api", api);
+  app.post("/direct", async (req, res) => {
+    const request = describe(req, Buffer.alloc(0));
+    const { caller } = await client.verify(request, ["inference"]);
+    const price = { maxCost: 100 };
+    const fail = () => Promise.reject(new Error("scripted"));
+    await client.withHold(request, price, (hold) => hold.report(30));
+    await client.withHold(request, price, fail).catch(() => {});
+    const agent = new AbortController();
+    const reserving = client.reserve(request, price, agent.signal);
+    await nextTurn();
+    agent.abort();
+    await reserving.then((hold) => hold.release()).catch(() => {});
+    const { spent, held } = await client.balance(caller.iss, caller.jti);
+    res.json([spent, held, (await client.usage({ ps: caller.ps, sub: caller.sub })).allTime]);
+  });
   app.use(express.json());
+  app.post("/parsed-first", meter(client, { price: askedPrice }), script);
 
   app.post("/flood", async (req, res) => {
     const reasons = {};
