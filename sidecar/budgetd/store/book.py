@@ -41,6 +41,9 @@ class Head(msgspec.Struct):
 
 HEADS = Table("heads", Head, ("role",), Head.__struct_fields__[4:])
 
+ARRIVING = "(arriving)"
+"""In `moved_to`: this copy is the target of a move that has not finished."""
+
 
 class StoredBook:
     """A subclass adds a role's tables to `rows`, and may extend `prepare` and `flush`."""
@@ -91,6 +94,8 @@ class StoredBook:
                     f"{ledger} was made with {name} = {pinned!r}, not {wanted!r}; change it back, "
                     "or use a new ledger"
                 )
+        if found.moved_to == ARRIVING:
+            return f"{ledger} is from a budgetd migrate that did not finish; run that again"
         if found.moved_to:
             return f"{ledger} was moved to {found.moved_to}; set ledger.url to use it there"
         if found.epoch_id == self.epoch.id and found.version < self._committed_version:

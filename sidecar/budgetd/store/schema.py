@@ -5,6 +5,9 @@ from importlib import resources
 from budgetd.errors import SetupError
 from budgetd.store.database import Database
 
+BACKUP_MARK = 0
+"""A backup has this among its migrations, where a log left by a crash will not overwrite it."""
+
 
 def migrations() -> dict[int, str]:
     files = (resources.files("budgetd.store") / "migrations").iterdir()
@@ -18,6 +21,11 @@ def migrate(database: Database) -> None:
     try:
         database.run_script("CREATE TABLE IF NOT EXISTS migrations (number BIGINT PRIMARY KEY)")
         applied = {number for (number,) in database.query("SELECT number FROM migrations")}
+        if BACKUP_MARK in applied:
+            raise SetupError(
+                f"{database.location} is a backup, and serving it would let spent money be spent "
+                f"again; run budgetd restore {database.location}"
+            )
         if not applied <= known.keys():
             raise SetupError(
                 f"the ledger at {database.location} has format {max(applied)}, and this budgetd "
