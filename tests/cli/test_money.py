@@ -26,7 +26,7 @@ def test_ways_to_type_five_dollars(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "$", "-5", "5,00", "0,500", "€5", "5 EUR", "1e3", "0.0000001", "9" * 16, "٥"]
+    "text", ["", "$", "-5", "5,00", "0,500", "€5", "5 EUR", "1e3", "0.0000001", "9" * 16, "\u0665"]
 )
 def test_doubtful_amounts_are_refused(text):
     with pytest.raises(ValueError, match=r"USD|above"):

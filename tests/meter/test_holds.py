@@ -90,6 +90,7 @@ def test_a_lapsed_hold_is_charged_then_corrected_once(sidecar, ps, clock):
 
     never_up = sidecar.hold(agent, 100)
     assert sidecar.commit(never_up, cost_unknown=True).cost == 100
+    assert members(sidecar.release(never_up).budget_header)["cost"] == 100
     late = sidecar.commit(never_up, 150)
     assert (late.cost, late.overrun) == (100, 50)
     assert sidecar.usage(ps, sub="alice").json["usage"]["all_time"] == 800

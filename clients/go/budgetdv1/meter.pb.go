@@ -30,7 +30,8 @@ const (
 	HoldState_HOLD_STATE_OPEN        HoldState = 1
 	HoldState_HOLD_STATE_COMMITTED   HoldState = 2
 	HoldState_HOLD_STATE_RELEASED    HoldState = 3
-	// Charged in full for want of a cost. One Commit or Release can lower it.
+	// Charged in full for want of a cost. One Commit can lower it, and so can a
+	// Release if it lapsed with no Commit.
 	HoldState_HOLD_STATE_PRESUMED HoldState = 4
 	// The Reserve did not fit, and nothing was held.
 	HoldState_HOLD_STATE_REFUSED HoldState = 5
@@ -873,7 +874,8 @@ type CommitRequest struct {
 	// The real cost. Required unless cost_unknown is set.
 	Cost *int64 `protobuf:"varint,2,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
 	// Work was done but could not be measured. The whole hold is charged, and
-	// journalled as presumed, as if its lease had run out.
+	// journalled as presumed. One later Commit with a cost can lower that; a Release
+	// cannot.
 	CostUnknown   bool `protobuf:"varint,3,opt,name=cost_unknown,json=costUnknown,proto3" json:"cost_unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -11,7 +11,7 @@ from budgetd.aauth.budget import Amount
 from budgetd.aauth.identifiers import ACCESS_DWK, PERSON_DWK
 from budgetd.config.issuer import IssuerSection
 from budgetd.config.proxy import ProxySection
-from budgetd.config.values import BadValue, Peer, Section, identifier, split_address
+from budgetd.config.values import BadValue, Peer, Section, authority, identifier, split_address
 from budgetd.errors import SetupError
 from budgetd.ledger.records import Terms
 
@@ -74,7 +74,7 @@ class Resource(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         self.issuer = identifier("issuer", self.issuer)
-        self.other_hosts = [name.lower() for name in self.other_hosts]
+        self.other_hosts = [authority("other_hosts", name) for name in self.other_hosts]
         self.connect_to = self.as_peer().connect_to
         if not (0 < len(self.unit) <= 64 and self.unit.isascii() and self.unit.isprintable()):
             raise BadValue("unit", 'write a short ASCII name, like "USD" or "tokens"')

@@ -25,6 +25,7 @@ def ending(book: Book, holder: Holder, grant: Grant | None) -> Cause | None:
     if revoked:
         return Cause.REVOKED
     if exp * 1000 <= book.now_ms:
+        book.stamp()  # Or a restart with the clock set back would revive it.
         return Cause.EXPIRED
     if iat < book.epoch.start and (isinstance(holder, Grant) or holder.is_auth):
         return Cause.BEFORE_EPOCH

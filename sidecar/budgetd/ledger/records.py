@@ -93,6 +93,8 @@ class Hold(msgspec.Struct, gc=False):
     trace: str = ""
     owner: int = 0
     """The process that granted it, which waits for it when shutting down."""
+    worked: int = 0
+    """1 once a Commit has said that work was done, at a cost that it did not know."""
 
 
 class Entry(msgspec.Struct, gc=False):

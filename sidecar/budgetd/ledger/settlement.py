@@ -26,6 +26,9 @@ class Commit(HoldCommand, gc=False):
         if self.cost is None:
             if hold.state == OPEN:
                 presume(book, hold, self.note or "cost unknown")
+            if hold.state == PRESUMED and not hold.worked:
+                hold.worked = 1
+                book.holds.put(hold)
         elif hold.state != COMMITTED:
             _settle(book, hold, COMMITTED, self.cost, self.note)
         elif self.cost != (first := hold.charged + hold.overrun):
@@ -35,6 +38,7 @@ class Commit(HoldCommand, gc=False):
 
 class Release(HoldCommand, gc=False):
     note: str = ""
+    """Set by an operator, whose release is journalled and forgives any presumed charge."""
 
     def __call__(self, book: Book) -> Settled | None:
         """None if the id never held anything."""
@@ -45,7 +49,8 @@ class Release(HoldCommand, gc=False):
             return None
         if hold.state == REFUSED or not hold.jti:
             return None
-        if hold.state in (OPEN, PRESUMED):
+        # A backend's deferred Release must not undo its own Commit.
+        if hold.state == OPEN or (hold.state == PRESUMED and (self.note or not hold.worked)):
             _settle(book, hold, RELEASED, 0, self.note)
         return Settled(hold.charged, hold.remaining, hold.overrun)
 

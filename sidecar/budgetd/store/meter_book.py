@@ -54,7 +54,7 @@ HOLDS = Table(
     "holds",
     Hold,
     ("id",),
-    ("state", "due_ms", "lease_ms", "reserved", "remaining", "charged", "overrun"),
+    ("state", "due_ms", "lease_ms", "reserved", "remaining", "charged", "overrun", "worked"),
 )
 JOURNAL = Table("journal", Entry, ("seq",))
 COUNTERS = Table(

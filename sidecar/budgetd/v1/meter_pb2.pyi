@@ -33,7 +33,9 @@ class _HoldStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_HoldState.V
     HOLD_STATE_COMMITTED: _HoldState.ValueType  # 2
     HOLD_STATE_RELEASED: _HoldState.ValueType  # 3
     HOLD_STATE_PRESUMED: _HoldState.ValueType  # 4
-    """Charged in full for want of a cost. One Commit or Release can lower it."""
+    """Charged in full for want of a cost. One Commit can lower it, and so can a
+    Release if it lapsed with no Commit.
+    """
     HOLD_STATE_REFUSED: _HoldState.ValueType  # 5
     """The Reserve did not fit, and nothing was held."""
 
@@ -45,7 +47,9 @@ HOLD_STATE_OPEN: HoldState.ValueType  # 1
 HOLD_STATE_COMMITTED: HoldState.ValueType  # 2
 HOLD_STATE_RELEASED: HoldState.ValueType  # 3
 HOLD_STATE_PRESUMED: HoldState.ValueType  # 4
-"""Charged in full for want of a cost. One Commit or Release can lower it."""
+"""Charged in full for want of a cost. One Commit can lower it, and so can a
+Release if it lapsed with no Commit.
+"""
 HOLD_STATE_REFUSED: HoldState.ValueType  # 5
 """The Reserve did not fit, and nothing was held."""
 Global___HoldState: _TypeAlias = HoldState  # noqa: Y015
@@ -449,7 +453,8 @@ class CommitRequest(_message.Message):
     """The real cost. Required unless cost_unknown is set."""
     cost_unknown: _builtins.bool
     """Work was done but could not be measured. The whole hold is charged, and
-    journalled as presumed, as if its lease had run out.
+    journalled as presumed. One later Commit with a cost can lower that; a Release
+    cannot.
     """
     def __init__(
         self,

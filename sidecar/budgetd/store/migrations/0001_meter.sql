@@ -57,7 +57,8 @@ CREATE TABLE holds (
     overrun BIGINT NOT NULL,
     reference TEXT NOT NULL,
     trace TEXT NOT NULL,
-    owner BIGINT NOT NULL
+    owner BIGINT NOT NULL,
+    worked BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX holds_by_due ON holds (state, due_ms);
 

@@ -13,7 +13,10 @@ export enum HoldState {
   OPEN = 1,
   COMMITTED = 2,
   RELEASED = 3,
-  /** PRESUMED - Charged in full for want of a cost. One Commit or Release can lower it. */
+  /**
+   * PRESUMED - Charged in full for want of a cost. One Commit can lower it, and so can a
+   * Release if it lapsed with no Commit.
+   */
   PRESUMED = 4,
   /** REFUSED - The Reserve did not fit, and nothing was held. */
   REFUSED = 5,
@@ -191,7 +194,8 @@ export interface CommitRequest {
     | undefined;
   /**
    * Work was done but could not be measured. The whole hold is charged, and
-   * journalled as presumed, as if its lease had run out.
+   * journalled as presumed. One later Commit with a cost can lower that; a Release
+   * cannot.
    */
   costUnknown: boolean;
 }
