@@ -1,0 +1,1 @@
+"""The issuer's use cases, and its calls to resources."""

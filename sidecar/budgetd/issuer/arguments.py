@@ -1,0 +1,41 @@
+"""Checks on what a person server or access server passes. A missing figure is never zero."""
+
+from budgetd.aauth.budget import MAX_AMOUNT, Budget
+from budgetd.aauth.identifiers import is_identifier
+from budgetd.aauth.refusal import quoted
+from budgetd.aauth.shapes import MAX_NAME_LENGTH, is_name
+from budgetd.errors import CallError, Reason, invalid
+
+MAX_DECIMALS = 18
+
+
+def name(field: str, value: str) -> str:
+    if not is_name(value):
+        raise invalid(f"{field} must be 1 to {MAX_NAME_LENGTH} characters, with no NUL")
+    return value
+
+
+def identifier(field: str, value: str) -> str:
+    if not is_identifier(value):
+        raise invalid(f"{field} must be like https://ps.example.com, not {quoted(value)}")
+    return value
+
+
+def number(field: str, value: int | None) -> int:
+    if value is None:
+        raise invalid(f"{field} is required")
+    if not 0 <= value <= MAX_AMOUNT:
+        raise invalid(f"{field} must be from 0 to {MAX_AMOUNT}, not {value}")
+    return value
+
+
+def budget(field: str, amount: int | None, unit: str, decimals: int | None) -> Budget:
+    if amount is None or not 0 <= amount <= MAX_AMOUNT:
+        fault = f"an amount from 0 to {MAX_AMOUNT}"
+    elif not is_name(unit):
+        fault = f"a unit of 1 to {MAX_NAME_LENGTH} characters"
+    elif decimals is None or not 0 <= decimals <= MAX_DECIMALS:
+        fault = f"decimals from 0 to {MAX_DECIMALS}"
+    else:
+        return Budget(amount, unit, decimals)
+    raise CallError(Reason.INVALID_BUDGET, f"{field} needs {fault}")

@@ -1,0 +1,127 @@
+"""The calls that a person server or access server makes, and an operator's commands too."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from budgetd.aauth.budget import Budget
+from budgetd.aauth.refusal import quoted
+from budgetd.ceiling.grants import Allocate, Declined, Denomination, Granted, ReadFirst, SetCeiling
+from budgetd.ceiling.position import Draw, Exposure
+from budgetd.ceiling.records import Person
+from budgetd.ceiling.revocation import Revoke, RevokeAll
+from budgetd.ceiling.settlement import Settled, Unusable
+from budgetd.clock import Clock
+from budgetd.config.issuer import require_issuer
+from budgetd.config.schema import Config
+from budgetd.errors import CallError, Reason, invalid
+from budgetd.issuer import arguments
+from budgetd.issuer.errands import Errands
+from budgetd.issuer.key import load_key
+from budgetd.issuer.remote import Remote
+from budgetd.net.outbound import Outbound
+from budgetd.observer import Observer
+from budgetd.store.committer import Committer
+from budgetd.store.issuer_book import IssuerBook
+from budgetd.store.location import connect
+
+T = TypeVar("T")
+
+MAX_WAITING_CALLS = 4096
+OPTIONAL_WAIT_S = 2.0
+"""For a resource, when the call can be answered without it."""
+REVOCATION_WAIT_S = 8.0
+
+
+class Issuer:
+    def __init__(
+        self, config: Config, outbound: Outbound, clock: Clock, observer: Observer
+    ) -> None:
+        section = require_issuer(config.issuer)
+        key = load_key(section)
+        self.identifier = section.id
+        self.observer = observer
+        self.remotes = {
+            peer.issuer: Remote(peer, section.id, key, outbound, clock)
+            for peer in section.resources
+        }
+        self.ledger = Committer(IssuerBook(connect(config, clock), clock, config).open(), observer)
+        self.errands = Errands(self.ledger, self.remotes, observer)
+
+    async def close(self) -> None:
+        await self.errands.close()
+        for remote in self.remotes.values():
+            remote.discovery.close()
+        await self.ledger.close()
+
+    def ps(self, ps: str) -> str:
+        """Empty for our own people, however they were named."""
+        return "" if ps in ("", self.identifier) else arguments.identifier("ps", ps)
+
+    def person(self, ps: str, sub: str, resource: str) -> Person:
+        arguments.name("sub", sub)
+        if not resource:
+            raise invalid("resource is required")
+        if resource not in self.remotes:
+            raise CallError(
+                Reason.UNKNOWN_RESOURCE, f"{quoted(resource)} is not in issuer.resources"
+            )
+        return Person(self.ps(ps), sub, resource)
+
+    def submit(self, command: Callable[[IssuerBook], T]) -> asyncio.Future[T]:
+        """Refuses under load. What can only stop spending goes to the ledger directly."""
+        if self.ledger.backlog > MAX_WAITING_CALLS:
+            raise CallError(Reason.OVERLOADED, f"over {MAX_WAITING_CALLS} calls are waiting")
+        return self.ledger.submit(command)
+
+    async def units(self, resource: str) -> list[Denomination] | None:
+        """What the resource counts in, if it says so soon enough."""
+        return await _if_soon(self.errands.start(self.remotes[resource].units()))
+
+    async def set_ceiling(self, person: Person, budget: Budget, period: str) -> Exposure:
+        declared = await self.units(person.resource)
+        return await self.ledger.submit(SetCeiling(person, budget, period, declared))
+
+    async def allocate(self, command: Allocate) -> Granted | Declined:
+        if command.min_amount is not None and command.min_amount > command.offer.amount:
+            raise invalid(
+                f"min_amount, {command.min_amount}, is above the offer, {command.offer.amount}"
+            )
+        while isinstance(outcome := await self.submit(command), ReadFirst):
+            if outcome is ReadFirst.REQUIRED:
+                await self.settle(command.person)
+            elif len(self.errands) < MAX_WAITING_CALLS:
+                await _if_soon(self.errands.read(command.person))
+            command.after_reading = True
+        return outcome
+
+    async def settle(self, person: Person) -> Settled:
+        if len(self.errands) >= MAX_WAITING_CALLS:
+            raise CallError(Reason.OVERLOADED, f"over {MAX_WAITING_CALLS} readings are waiting")
+        outcome = await asyncio.shield(self.errands.read(person))
+        if isinstance(outcome, Unusable):
+            raise CallError(
+                Reason.READING_UNAVAILABLE,
+                f"no usable usage reading from {person.resource}: {outcome.why}",
+            )
+        return outcome
+
+    async def revoke(self, command: Revoke | RevokeAll) -> list[Draw]:
+        """Each allocation concerned, after a first attempt or a long enough wait for one."""
+        draws = await self.ledger.submit(command)
+        attempts = {
+            number: self.errands.revoke(draw.allocation)
+            for number, draw in enumerate(draws)
+            if draw.allocation.due_ms is not None and draw.allocation.resource in self.remotes
+        }
+        if attempts:
+            await asyncio.wait(attempts.values(), timeout=REVOCATION_WAIT_S)
+        for number, attempt in attempts.items():
+            if attempt.done():
+                draws[number] = attempt.result()
+        return draws
+
+
+async def _if_soon(errand: asyncio.Task[T]) -> T | None:
+    await asyncio.wait([errand], timeout=OPTIONAL_WAIT_S)
+    return errand.result() if errand.done() else None

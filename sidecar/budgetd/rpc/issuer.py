@@ -1,0 +1,199 @@
+"""IssuerService."""
+
+from collections.abc import Awaitable, Callable
+from types import SimpleNamespace
+from typing import Any
+
+import grpc
+
+from budgetd.aauth.budget import Budget
+from budgetd.aauth.periods import PERIODS
+from budgetd.ceiling.grants import Allocate, Bind, Declined, Observe
+from budgetd.ceiling.position import Draw, Explain
+from budgetd.ceiling.records import RECORDED, STANDING, UNAVAILABLE, UNSUPPORTED, Person, Revocation
+from budgetd.ceiling.revocation import Revoke, RevokeAll
+from budgetd.errors import invalid
+from budgetd.issuer import arguments
+from budgetd.issuer.role import IssuerRole
+from budgetd.issuer.service import Issuer
+from budgetd.rpc.status import unary
+from budgetd.v1 import issuer_pb2 as pb
+from budgetd.v1 import issuer_pb2_grpc
+
+_PERIODS = {pb.PERIOD_UNSPECIFIED: STANDING, pb.PERIOD_STANDING: STANDING} | {
+    pb.Period.Value(f"PERIOD_{period.upper()}"): period for period in PERIODS
+}
+_PERIOD_NUMBERS = {period: number for number, period in _PERIODS.items()}
+_OUTCOMES: dict[pb.RevocationOutcome.ValueType, Revocation] = {
+    pb.REVOCATION_OUTCOME_UNSPECIFIED: "",
+    pb.REVOCATION_OUTCOME_RECORDED: RECORDED,
+    pb.REVOCATION_OUTCOME_UNSUPPORTED: UNSUPPORTED,
+    pb.REVOCATION_OUTCOME_UNAVAILABLE: UNAVAILABLE,
+}
+_OUTCOME_NUMBERS = {outcome: number for number, outcome in _OUTCOMES.items()}
+
+
+def add_issuer_service(server: grpc.aio.Server, role: IssuerRole) -> str:
+    """Returns the service's full name."""
+    calls, observer = _Calls(role.issuer), role.issuer.observer
+
+    def method(handle: Callable[[Any], Awaitable[Any]]) -> object:
+        name = handle.__name__
+
+        async def counted(request: object) -> object:
+            response = await handle(request)
+            outcome = "ok"
+            if isinstance(response, pb.AllocateResponse) and response.HasField("declined"):
+                reason = pb.DeclineReason.Name(response.declined.reason)
+                outcome = reason.removeprefix("DECLINE_REASON_").lower()
+            observer.answered(name, outcome)
+            return response
+
+        return unary(observer, name, counted)
+
+    servicer: Any = SimpleNamespace(
+        SetCeiling=method(calls.set_ceiling),
+        Allocate=method(calls.allocate),
+        Bind=method(calls.bind),
+        Observe=method(calls.observe),
+        Revoke=method(calls.revoke),
+        Settle=method(calls.settle),
+        GetExposure=method(calls.get_exposure),
+    )
+    issuer_pb2_grpc.add_IssuerServiceServicer_to_server(servicer, server)
+    return pb.DESCRIPTOR.services_by_name["IssuerService"].full_name
+
+
+class _Calls:
+    def __init__(self, issuer: Issuer) -> None:
+        self._issuer = issuer
+
+    def _person(self, request: Any) -> Person:
+        return self._issuer.person(request.ps, request.sub, request.resource)
+
+    async def set_ceiling(self, request: pb.SetCeilingRequest) -> pb.SetCeilingResponse:
+        if request.period not in _PERIODS:
+            raise invalid(f"period {request.period} is not a Period")
+        exposure = await self._issuer.set_ceiling(
+            self._person(request), _budget("budget", request.budget), _PERIODS[request.period]
+        )
+        return pb.SetCeilingResponse(free=exposure.free, exceeded_by=exposure.exceeded_by)
+
+    async def allocate(self, request: pb.AllocateRequest) -> pb.AllocateResponse:
+        command = Allocate(
+            _allocation_id(request),
+            self._person(request),
+            _budget("offer", request.offer),
+            _required(request, "exp"),
+            _optional(request, "min_amount"),
+            request.relayed,
+        )
+        outcome = await self._issuer.allocate(command)
+        if isinstance(outcome, Declined):
+            declined = pb.Declined(
+                suggested_budget=None if outcome.suggested is None else _message(outcome.suggested),
+                reason=pb.DeclineReason.Value(f"DECLINE_REASON_{outcome.cause.name}"),
+                detail=outcome.detail,
+            )
+            return pb.AllocateResponse(declined=declined)
+        granted = pb.Granted(budget=_message(outcome.budget), exp=outcome.exp)
+        return pb.AllocateResponse(granted=granted)
+
+    async def bind(self, request: pb.BindRequest) -> pb.BindResponse:
+        command = Bind(
+            _allocation_id(request),
+            arguments.identifier("iss", request.iss),
+            arguments.name("jti", request.jti),
+            _required(request, "exp"),
+            _budget("budget", request.budget) if request.HasField("budget") else None,
+        )
+        return pb.BindResponse(allocation=_allocation(await self._issuer.submit(command)))
+
+    async def observe(self, request: pb.ObserveRequest) -> pb.ObserveResponse:
+        consumed, iat = _required(request, "consumed"), _optional(request, "iat")
+        draw = await self._issuer.submit(Observe(_allocation_id(request), consumed, iat))
+        return pb.ObserveResponse(allocation=_allocation(draw))
+
+    async def revoke(self, request: pb.RevokeRequest) -> pb.RevokeResponse:
+        command: Revoke | RevokeAll
+        if bool(request.allocation_id) == bool(request.sub):
+            raise invalid("give either allocation_id or sub")
+        if request.downstream not in _OUTCOMES:
+            raise invalid(f"downstream {request.downstream} is not a RevocationOutcome")
+        if request.allocation_id:
+            command = Revoke(_allocation_id(request), _OUTCOMES[request.downstream])
+        elif request.downstream:
+            raise invalid("downstream is the outcome for one token; give its allocation_id")
+        elif request.resource:
+            command = RevokeAll(*self._person(request))
+        else:
+            command = RevokeAll(self._issuer.ps(request.ps), arguments.name("sub", request.sub))
+        return pb.RevokeResponse(allocations=map(_allocation, await self._issuer.revoke(command)))
+
+    async def settle(self, request: pb.SettleRequest) -> pb.SettleResponse:
+        settled = await self._issuer.settle(self._person(request))
+        exposure = settled.exposure
+        return pb.SettleResponse(
+            settled=settled.count,
+            as_of=exposure.as_of or 0,
+            metered=exposure.metered,
+            reserved=exposure.reserved,
+            free=exposure.free,
+        )
+
+    async def get_exposure(self, request: pb.GetExposureRequest) -> pb.GetExposureResponse:
+        found = await self._issuer.submit(Explain(self._person(request)))
+        if found is None:
+            return pb.GetExposureResponse()
+        exposure, draws = found
+        return pb.GetExposureResponse(
+            ceiling=exposure.ceiling,
+            metered=exposure.metered,
+            reserved=exposure.reserved,
+            free=exposure.free,
+            exceeded_by=exposure.exceeded_by,
+            unit=exposure.unit,
+            decimals=exposure.decimals,
+            period=_PERIOD_NUMBERS[exposure.period],
+            as_of=exposure.as_of,
+            allocations=map(_allocation, draws),
+            reading_error=exposure.reading_error,
+        )
+
+
+def _allocation_id(request: Any) -> str:
+    return arguments.name("allocation_id", request.allocation_id)
+
+
+def _present(message: Any, field: str) -> int | None:
+    return getattr(message, field) if message.HasField(field) else None
+
+
+def _required(message: Any, field: str) -> int:
+    return arguments.number(field, _present(message, field))
+
+
+def _optional(message: Any, field: str) -> int | None:
+    return _required(message, field) if message.HasField(field) else None
+
+
+def _budget(field: str, message: pb.Budget) -> Budget:
+    amount, decimals = _present(message, "amount"), _present(message, "decimals")
+    return arguments.budget(field, amount, message.unit, decimals)
+
+
+def _message(budget: Budget) -> pb.Budget:
+    return pb.Budget(amount=budget.amount, unit=budget.unit, decimals=budget.decimals)
+
+
+def _allocation(draw: Draw) -> pb.Allocation:
+    allocation = draw.allocation
+    return pb.Allocation(
+        allocation_id=allocation.id,
+        resource=allocation.resource,
+        budget=_message(Budget(allocation.amount, allocation.unit, allocation.decimals)),
+        exp=allocation.exp,
+        state=pb.AllocationState.Value(f"ALLOCATION_STATE_{draw.state.name}"),
+        revocation=_OUTCOME_NUMBERS[allocation.revocation],
+        consumed=allocation.consumed,
+    )
