@@ -109,6 +109,7 @@ class StoredBook:
         """Writes what a new ledger starts with."""
 
     def begin(self) -> None:
+        asked_at = self.clock.steady_ms()
         wall_ms = self.database.begin(self.head.role)
         found = self.database.select(HEADS, "WHERE role = ?", [self.head.role])
         if not found:
@@ -117,7 +118,7 @@ class StoredBook:
             if objection := self._objection(found[0]):
                 raise StoreError(objection)
             self._adopt(found[0])
-        self._check_clock(wall_ms)
+        self._check_clock(wall_ms, asked_at)
         self.now_ms = max(wall_ms, self.now_ms, self.head.time_ms)
         # Resuming must prove that writes work. Its sync also covers whatever an interrupted
         # commit left in the log, before a retry is answered from that.
@@ -129,7 +130,8 @@ class StoredBook:
             self.now_ms, self._last_seen, self._committed_version = 0, None, 0
         self.head, self.epoch = head, Epoch(head.epoch_id, head.epoch_start)
 
-    def _check_clock(self, wall_ms: int) -> None:
+    def _check_clock(self, wall_ms: int, asked_at: int) -> None:
+        """`wall_ms` was read between `asked_at` and now, so a pause there is not a jump."""
         behind_ms = max(self.now_ms, self.head.time_ms) - wall_ms
         if behind_ms > MAX_CLOCK_JUMP_MS:
             raise CallError(
@@ -148,7 +150,7 @@ class StoredBook:
                     "right, restart budgetd",
                 )
             self.resuming |= max(elapsed_ms, ahead_ms) > self.clock.stall_ms
-        self._last_seen = wall_ms, steady_ms
+        self._last_seen = wall_ms, asked_at
 
     def prepare(self, commands: Sequence[object]) -> None:
         """Runs after `begin` and before the batch's commands, to load what they will need."""

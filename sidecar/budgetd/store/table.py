@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 K = TypeVar("K")
 R = TypeVar("R", bound=msgspec.Struct)
 
+_FIRST_SWEEP = 1024  # A cache is swept each time that it doubles, so each record costs little.
+
 
 class Table(Generic[R]):
     """A table whose columns are the fields of `record`, in order. Each is text or an integer."""
@@ -41,7 +43,7 @@ class Table(Generic[R]):
 class Rows(Generic[K, R]):
     """Reads through to a table, and keeps changes until `flush`.
 
-    Records that pass `keep` stay cached for later transactions, up to `limit` of them.
+    Records stay cached for later transactions while they pass `keep`, up to `limit` of them.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class Rows(Generic[K, R]):
         self._key_of = table.key_of
         self._keep = keep
         self._limit = limit
+        self._sweep_above = min(limit, _FIRST_SWEEP)
         self._cache: dict[K, R | None] = {}
         self._changed: dict[K, R] = {}
         self._touched: list[K] = []
@@ -106,8 +109,10 @@ class Rows(Generic[K, R]):
             if record is None or not keep(record):
                 cache.pop(key, None)
         self._touched = []
-        if len(cache) > self._limit:
-            self._cache = dict(list(cache.items())[self._limit // 4 :])
+        if len(cache) > self._sweep_above:
+            kept = [item for item in cache.items() if item[1] is not None and keep(item[1])]
+            self._cache = dict(kept[max(0, len(kept) - self._limit * 7 // 8) :])
+            self._sweep_above = min(self._limit, max(_FIRST_SWEEP, 2 * len(self._cache)))
 
     def forget(self) -> None:
         self._cache, self._changed, self._touched = {}, {}, []
