@@ -1,0 +1,257 @@
+"""One seeded history, played through the real ledger and the model, with every answer compared."""
+
+import asyncio
+import functools
+import random
+from collections import Counter
+
+from budgetd.aauth.budget import Budget
+from budgetd.aauth.tokens import Token
+from budgetd.errors import CallError
+from budgetd.ledger.admission import Bind, QueryToken, Revoke, Verify
+from budgetd.ledger.holds import Extend, QueryHold, Reserve
+from budgetd.ledger.outcomes import Balance, Denied, Held, Settled
+from budgetd.ledger.records import Hold
+from budgetd.ledger.settlement import Commit, Release
+from budgetd.ledger.usage import Reading, ReadUsage
+from budgetd.observer import Observer
+from budgetd.store.committer import Committer
+from budgetd.store.database import StoreError
+from budgetd.store.location import connect
+from budgetd.store.meter_book import GRANTS, JOURNAL, MeterBook
+from budgetd.store.pruning import prune
+from tests.harness.clocks import ManualClock
+from tests.proofs import model
+from tests.proofs.traffic import Traffic
+
+SETTINGS = {
+    "resource": {"max": model.MAX},
+    "holds": {
+        "lease_seconds": model.LEASE_MS // 1000,
+        "max_age_seconds": model.MAX_AGE_MS // 1000,
+        "grace_seconds": model.GRACE_MS // 1000,
+    },
+}
+NEW_YEAR = 1_830_297_600  # 1 January 2028
+
+
+class Disagreement(AssertionError):
+    pass
+
+
+@functools.lru_cache(maxsize=4096)
+def _presented(token):
+    claims = {name: getattr(token, name) for name in ("iss", "jti", "iat", "exp", "ps", "sub")}
+    return Token(
+        **claims,
+        **{"is_auth": True, "dwk": "", "kid": "", "key": None, "not_before": token.iat},
+        jkt=token.jkt,
+        scope="inference",
+        account=token.account,
+        tenant=token.tenant,
+        budget=Budget(token.amount, token.unit, 6),
+    )
+
+
+def _reserve(hold_id, token, scope, *terms):
+    fingerprint = hash((token.iss, token.jti, scope, repr(terms)))
+    return Reserve(hold_id, fingerprint, _presented(token), (scope,), *terms)
+
+
+def _usage(ps, iss, kind, value, jkt):
+    return ReadUsage(ps=ps, iss=iss, scope=(kind, value), jkts=frozenset([jkt]))
+
+
+def _prune_all(book):
+    while prune(book):
+        pass
+
+
+COMMANDS = {
+    "verify": lambda token, scope: Verify(_presented(token), (scope,)),
+    "reserve": _reserve,
+    "extend": Extend,
+    "commit": Commit,
+    "release": Release,
+    "revoke": lambda token: Revoke(token.iss, token.jti),
+    "bind": Bind,
+    "query_token": lambda token: QueryToken(token.iss, token.jti),
+    "query_hold": QueryHold,
+    "usage": _usage,
+    "prune": lambda: _prune_all,
+}
+
+
+def _plain(name, future):
+    """A real answer, in the model's words."""
+    match future.exception() or future.result():
+        case Settled() as it:
+            return "settled", it.cost, it.remaining, it.overrun
+        case Held() as it if name == "reserve":
+            return "held", it.reserved, it.remaining
+        case Held() as it:
+            return "extended", it.reserved, it.remaining, it.lease_ms
+        case Denied() as it:
+            return (it.cause.name.lower(),)
+        case CallError() as it:
+            return (it.reason.name.lower(),)
+        case Balance() as it:
+            return "balance", it.granted, it.spent, it.held, it.revoked
+        case Hold() as it:
+            return "hold", it.state, it.reserved, it.charged, it.overrun
+        case Reading() as it:
+            return "reading", it.as_of, it.counters, it.jkts
+        case None:
+            return ("nothing",)
+
+
+class Replica:
+    """What one process has: a connection, a book with its cache, and a committer."""
+
+    def __init__(self, config, clock):
+        self.database = connect(config, clock)
+        self.book = MeterBook(self.database, clock, config).open()
+        self.ledger = Committer(self.book, Observer())
+        self.worked_at = None
+        """Steady time of its last batch, unless that failed."""
+
+    def fail_next_commit(self, takes_effect):
+        def commit():
+            del self.database.commit
+            if takes_effect:
+                self.database.commit()
+            raise StoreError("a planned failure")
+
+        self.database.commit = commit
+
+    async def run(self, calls):
+        """The ledger's time, if it got that far, and the answers."""
+        times = []
+        futures = [self.ledger.submit(COMMANDS[call[0]](*call[1:])) for call in calls]
+        last = self.ledger.submit(lambda book: times.append(book.now_ms))
+        await asyncio.wait([last])
+        last.exception()
+        answers = [_plain(call[0], future) for call, future in zip(calls, futures, strict=True)]
+        return times[-1] if times else None, answers
+
+
+class History:
+    def __init__(self, config, seed, replicas):
+        self.config, self.seed, self.rng = config, seed, random.Random(seed)
+        self.clock = ManualClock(NEW_YEAR - self.rng.choice((30, 600, 86_400, 3 * 86_400)))
+        self.clock.stall_ms = 1_800_000
+        self.replicas = [Replica(config, self.clock) for _ in range(replicas)]
+        self.model = model.Model(self.clock.seconds())
+        self.traffic = Traffic(self.rng, self.clock)
+        self.seen = Counter()
+        """Outcomes compared, and events injected."""
+        self.compared = 0
+        self._clock_error, self._latest_ms = 0, self.clock.wall_ms()
+        self._journal = []
+
+    async def play(self, operations):
+        try:
+            while self.compared < operations:
+                await self._step()
+            self._audit()
+        except AssertionError as error:
+            raise Disagreement(f"seed {self.seed}, call {self.compared}: {error}") from error
+        finally:
+            for replica in self.replicas:
+                await replica.ledger.close()
+
+    async def _step(self):
+        rng, clock = self.rng, self.clock
+        # Time moves in tenths of a second, which is how often the ledger looks for lapses.
+        clock.advance(rng.choice((0, 0, 0.1, 0.1, 0.4, 1, 1, 2, 7, 25)))
+        if rng.random() < 0.03:
+            clock.advance(rng.choice((590, 590, 590, 3600, 86_400, 7 * 86_400)))
+        if rng.random() < 0.1:
+            self._set_clock_error(rng.choice((0, 0, 0, -2, 2, -140, 140)))
+        index = rng.randrange(len(self.replicas))
+        if rng.random() < 0.06:
+            if rng.random() < 0.5:
+                # The worst moment: time was last told by calls that changed nothing.
+                await self._compare(self.replicas[index], self.traffic.reads())
+                self._set_clock_error(-140)
+            await self.replicas[index].ledger.close()
+            self.replicas[index] = Replica(self.config, clock)
+            self.seen["restart"] += 1
+        replica = self.replicas[index]
+
+        calls = [self.traffic.next() for _ in range(rng.choice((1, 1, 2, 4, 8, 20, 60, 200)))]
+        roll = rng.random()
+        if roll < 0.03:
+            replica.fail_next_commit(takes_effect=False)
+            await self._refused(replica, calls, "ledger_unavailable")
+            self.seen["failed commit"] += 1
+        elif roll < 0.06:
+            replica.fail_next_commit(takes_effect=True)
+            after_downtime = self._was_down(replica)
+            now = await self._refused(replica, calls, "ledger_unavailable")
+            self._expected(now, after_downtime, calls)
+            self.seen["failed commit that took effect"] += 1
+        else:
+            await self._compare(replica, [("prune",)] if roll < 0.09 else calls)
+            if roll > 0.99:
+                jump = rng.choice((-3600, 3600))
+                clock.jump(jump)
+                await self._refused(replica, calls, "clock_jumped")
+                clock.jump(-jump)
+                self.seen["far clock jump"] += 1
+            elif roll > 0.985:
+                self._audit()
+
+    def _set_clock_error(self, seconds):
+        self.clock.jump(seconds - self._clock_error)
+        self._clock_error = seconds
+        self.seen["small clock jump"] += 1
+
+    def _was_down(self, replica):
+        worked_at = replica.worked_at
+        return worked_at is None or self.clock.steady_ms() - worked_at > self.clock.stall_ms
+
+    async def _refused(self, replica, calls, reason):
+        now, answers = await replica.run(calls)
+        assert set(answers) == {(reason,)}, f"expected only {reason}, got {answers[:3]}"
+        replica.worked_at = None
+        self._latest_ms = max(self._latest_ms, now or 0)
+        return now
+
+    def _expected(self, now, after_downtime, calls):
+        self._latest_ms = max(self._latest_ms, self.clock.wall_ms())
+        assert now and self.clock.wall_ms() <= now <= self._latest_ms, "ledger time is not real"
+        self.model.begin(now, after_downtime)
+        return [getattr(self.model, call[0])(*call[1:]) for call in calls]
+
+    async def _compare(self, replica, calls):
+        now, answers = await replica.run(calls)
+        expected = self._expected(now, self._was_down(replica), calls)
+        replica.worked_at = self.clock.steady_ms()
+        for call, answer, wanted in zip(calls, answers, expected, strict=True):
+            assert answer == wanted, f"{call} gave {answer}, and the model {wanted}"
+            self.compared += 1
+        self.seen.update(answer[0] for answer in answers)
+
+    def _audit(self):
+        """What is stored, read through a connection that has no cache."""
+        database = connect(self.config, self.clock)
+        with database.snapshot():
+            grants, journal = database.select(GRANTS), database.select(JOURNAL, "ORDER BY seq")
+        database.close()
+        tokens = {(each.iss, each.jti): each for each in self.traffic.tokens if each.seen}
+        stored = {(each.iss, each.jti): (each.granted, each.spent, each.held) for each in grants}
+        assert stored == {key: token.figures() for key, token in tokens.items()}, "wrong balances"
+
+        assert journal[: len(self._journal)] == self._journal, "the journal's past changed"
+        assert [entry.seq for entry in journal] == list(range(1, len(journal) + 1)), "it has a gap"
+        times = [entry.at_ms for entry in journal]
+        assert times == sorted(times), "the journal's time ran backwards"
+        self._journal = journal
+        spent, overrun = Counter(), Counter()
+        for entry in journal:
+            spent[entry.iss, entry.jti] += entry.amount
+            overrun[entry.iss, entry.jti] += entry.overrun
+        for key, token in tokens.items():
+            wanted = token.figures()[1], sum(hold.overrun for hold in token.holds)
+            assert (spent[key], overrun[key]) == wanted, f"the journal is wrong about {key}"
