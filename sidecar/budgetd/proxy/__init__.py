@@ -1,0 +1,1 @@
+"""A metering proxy for OpenAI-compatible inference servers."""

@@ -1,0 +1,127 @@
+"""The holds of requests in flight: taking them, renewing their leases and settling them."""
+
+import asyncio
+import itertools
+import logging
+import secrets
+
+import msgspec
+
+from budgetd.aauth.http import HttpRequest
+from budgetd.aauth.refusal import Refusal
+from budgetd.errors import CallError, Reason
+from budgetd.ledger.outcomes import Settled
+from budgetd.meter.service import Meter
+from budgetd.proxy.refusals import busy
+
+UPKEEP_S = 0.5
+MAX_UNSURE_HOLDS = 10_000
+
+_FINAL = (Reason.HOLD_NOT_FOUND, Reason.HOLD_SETTLED, Reason.HOLD_CONFLICT, Reason.HOLD_LAPSED)
+
+log = logging.getLogger(__name__)
+
+
+class Hold(msgspec.Struct, gc=False):
+    id: str
+    reserved: int
+    remaining: int
+    renew_ms: int
+    """When, on the steady clock."""
+    served: bool = False
+    """Whether the backend may have done any work. If not, the hold is released."""
+    cost: int | None = None
+    """The best figure so far. With none, a served hold is charged in full, as presumed."""
+
+
+class Holds:
+    def __init__(self, meter: Meter, scope: str, max_open: int) -> None:
+        self._meter = meter
+        self._scopes = (scope,)
+        self._max_open = max_open
+        self._taking = 0
+        self._process = secrets.token_hex(8)
+        self._numbers = itertools.count()
+        self._open: dict[str, Hold] = {}
+        self._owed: list[Hold] = []
+        """Ended, but the ledger has yet to take it."""
+        self._upkeep = asyncio.create_task(self._keep_up())
+
+    async def take(
+        self, request: HttpRequest, most: int, least: int | None, reference: str
+    ) -> Hold:
+        """Raises `Refusal` or `CallError`. Whoever gets a hold must `settle` or `abandon` it."""
+        meter = self._meter
+        if len(self._open) + self._taking >= self._max_open:
+            raise busy(f"{self._max_open} requests are in flight already.")
+        # In order of time, which keeps the ledger's inserts cheap.
+        hold_id = f"{meter.clock.wall_ms():012x}-{self._process}-{next(self._numbers):x}"
+        answer = meter.reserve(hold_id, request, most, least, self._scopes, None, reference)
+        self._taking += 1
+        try:
+            held = await answer
+        except (CallError, asyncio.CancelledError):
+            # A transaction that failed may have reached the disk all the same.
+            if len(self._owed) < MAX_UNSURE_HOLDS:
+                self._owed.append(Hold(hold_id, 0, 0, 0))
+            raise
+        finally:
+            self._taking -= 1
+        if isinstance(held, Refusal):
+            raise held
+        renew_ms = meter.clock.steady_ms() + held.lease_ms // 3
+        hold = self._open[hold_id] = Hold(hold_id, held.reserved, held.remaining, renew_ms)
+        return hold
+
+    async def settle(self, hold: Hold) -> Settled | None:
+        """None if the ledger cannot take it now. It is then tried until it does."""
+        self._open.pop(hold.id, None)
+        try:
+            if hold.served:
+                return await self._meter.commit(hold.id, hold.cost)
+            return await self._meter.release(hold.id)
+        except CallError as error:
+            if error.reason in _FINAL:
+                log.error("hold %s could not be settled: %s", hold.id, error)
+            else:
+                self._owed.append(hold)
+            return None
+
+    def abandon(self, hold: Hold) -> None:
+        """Settles a hold soon, unless `settle` was called. For a request that was cut short."""
+        if self._open.pop(hold.id, None) is not None:
+            self._owed.append(hold)
+
+    def header(self, hold: Hold, settled: Settled | None) -> str:
+        if settled is None:
+            return self._meter.budget_header.held(hold.reserved, hold.remaining)
+        return self._meter.budget_header.settled(settled.cost, settled.remaining)
+
+    async def close(self) -> None:
+        self._upkeep.cancel()
+        self._owed += self._open.values()
+        await self._pay()
+        for hold in self._owed:
+            if hold.reserved:
+                cost = hold.cost if hold.served else 0
+                log.error("hold %s will lapse unsettled; its cost was %s", hold.id, cost)
+
+    async def _keep_up(self) -> None:
+        while True:
+            await asyncio.sleep(UPKEEP_S)
+            now_ms = self._meter.clock.steady_ms()
+            due = [self._renew(hold) for hold in self._open.values() if hold.renew_ms <= now_ms]
+            await asyncio.gather(self._pay(), *due)
+
+    async def _pay(self) -> None:
+        owed, self._owed = self._owed, []
+        await asyncio.gather(*map(self.settle, owed))
+
+    async def _renew(self, hold: Hold) -> None:
+        meter = self._meter
+        try:
+            await meter.extend(hold.id)
+        except CallError as error:
+            if error.reason not in _FINAL:  # Else it lapsed, and its Commit will correct that.
+                return
+        hold.renew_ms = meter.clock.steady_ms() + meter.terms.lease_ms // 3

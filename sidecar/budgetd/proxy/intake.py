@@ -1,0 +1,69 @@
+"""Reads request bodies, so that strangers cannot fill memory with them."""
+
+import msgspec
+from aiohttp import web
+
+from budgetd.aauth.http import EMPTY_SHA256, HttpRequest
+from budgetd.aauth.refusal import Refusal
+from budgetd.aauth.signature_base import parse_dictionary
+from budgetd.meter.service import Meter
+from budgetd.proxy.refusals import busy
+from budgetd.web.messages import read_body
+
+MAX_UNVERIFIED_BODY_BYTES = 256 * 2**10
+MAX_UNVERIFIED_BYTES = 16 * 2**20
+"""Past either, a request's signature is checked before its body is read, and again after."""
+MAX_BYTES = 128 * 2**20
+"""For all requests that are still waiting for their holds."""
+
+_UNKNOWN_DIGEST = bytes(32)
+
+
+def as_claimed(head: HttpRequest, has_body: bool) -> HttpRequest:
+    """The request as if its body matched its Content-Digest. Never hold money against this."""
+    try:
+        claimed = parse_dictionary("Content-Digest", head.headers["content-digest"])
+    except (KeyError, Refusal):
+        return msgspec.structs.replace(
+            head, body_sha256=_UNKNOWN_DIGEST if has_body else EMPTY_SHA256
+        )
+    digests = {name: value for name, (value, _) in claimed.items() if isinstance(value, bytes)}
+    return msgspec.structs.replace(
+        head,
+        body_sha256=digests.get("sha-256", _UNKNOWN_DIGEST),
+        body_sha512=digests.get("sha-512", b""),
+    )
+
+
+class Intake:
+    """Room is taken with `admit`, and given back with `leave`."""
+
+    def __init__(self, meter: Meter, scope: str, max_body_bytes: int) -> None:
+        self._meter = meter
+        self._scopes = (scope,)
+        self._max_body_bytes = max_body_bytes
+        self._bytes = 0
+
+    async def admit(self, request: web.BaseRequest, head: HttpRequest) -> int:
+        """The room taken. Raises `Refusal`."""
+        size = request.content_length
+        if size is None:
+            size = self._max_body_bytes if request.body_exists else 0
+        size = min(size, self._max_body_bytes)
+        if size > MAX_UNVERIFIED_BODY_BYTES or self._bytes + size > MAX_UNVERIFIED_BYTES:
+            verdict = await self._meter.verify(as_claimed(head, size > 0), self._scopes)
+            if isinstance(verdict, Refusal):
+                raise verdict
+            if self._bytes + size > MAX_BYTES:
+                raise busy("Too many large requests are arriving at once.")
+        self._bytes += size
+        return size
+
+    def leave(self, room: int) -> None:
+        self._bytes -= room
+
+    async def read(self, request: web.BaseRequest, head: HttpRequest) -> bytes:
+        """Raises `Refusal`."""
+        if head.headers.get("content-encoding", "identity").lower() != "identity":
+            raise Refusal(415, "unsupported_encoding", "Send the body without compression.")
+        return await read_body(request, self._max_body_bytes)

@@ -1,0 +1,156 @@
+"""A scripted inference server, on a real socket. It counts a token for each word."""
+
+import asyncio
+import json
+import threading
+from dataclasses import dataclass
+
+from aiohttp import web
+
+GENERATING = ("/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/embeddings")
+EVENT_STREAM = {"content-type": "text/event-stream"}
+
+
+@dataclass
+class Seen:
+    method: str
+    target: str
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+def event(value):
+    return b"data: " + (value if isinstance(value, bytes) else json.dumps(value).encode()) + b"\n\n"
+
+
+def usage(prompt, output, cached=0):
+    details = {"cached_tokens": cached}
+    return {"prompt_tokens": prompt, "completion_tokens": output, "prompt_tokens_details": details}
+
+
+def delta(text="w ", **members):
+    return {"choices": [{"index": 0, "delta": {"content": text}}], **members}
+
+
+def prompt_text(fields):
+    """What its template would give the model."""
+    parts = [fields.get(name) for name in ("messages", "tools", "prompt", "input")]
+    return " ".join(json.dumps(part) for part in parts if part)
+
+
+class FakeBackend:
+    """`script`, if set, answers in its place. `gate` holds streams back after their first token."""
+
+    def __init__(self):
+        self.reset()
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._runner = self._run(self._start())
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    def reset(self):
+        self.seen = []
+        self.script = None
+        self.owner = "someone"
+        self.preamble = ""
+        self.writes = 4000
+        self.written = 0
+        self.pause = 0
+        self.cancelled = False
+        self.gate = threading.Event()
+        self.gate.set()
+
+    @property
+    def served(self):
+        """The requests that would have made it work."""
+        return [each for each in self.seen if each.target in GENERATING]
+
+    def answer(self, body, status=200, headers=None):
+        async def script(request):
+            text = body if isinstance(body, bytes) else json.dumps(body).encode()
+            return web.Response(status=status, body=text, headers=headers)
+
+        self.script = script
+
+    def stream(self, *chunks, cut=False):
+        async def script(request):
+            response = web.StreamResponse(headers=EVENT_STREAM)
+            await response.prepare(request)
+            for chunk in chunks:
+                await response.write(chunk if isinstance(chunk, bytes) else event(chunk))
+                await asyncio.sleep(0)
+            if cut:
+                await self.opened()
+                request.transport.close()
+            return response
+
+        self.script = script
+
+    async def opened(self):
+        while not self.gate.is_set():
+            await asyncio.sleep(0.01)
+
+    def close(self):
+        self.gate.set()
+        self._run(self._runner.cleanup())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _run(self, work):
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result(30)
+
+    async def _start(self):
+        runner = web.ServerRunner(web.Server(self._handle, access_log=None), shutdown_timeout=0.1)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=2048).start()
+        return runner
+
+    async def _handle(self, request):
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        seen = Seen(request.method, request.raw_path, headers, await request.content.read())
+        self.seen.append(seen)
+        if request.path == "/v1/models":
+            model = {"id": "m", "owned_by": self.owner, "max_model_len": 4096}
+            return web.json_response({"data": [model]})
+        if request.path == "/apply-template":
+            return web.json_response({"prompt": self.preamble + prompt_text(seen.json)})
+        if request.path == "/tokenize":
+            text = seen.json.get("content") or self.preamble + prompt_text(seen.json)
+            return web.json_response({"tokens": [1] * len(text.split())})
+        if self.script is not None:
+            return await self.script(request)
+        if request.path not in GENERATING:
+            return web.Response(text=f"{request.method} {request.raw_path}")
+        return await self._generate(request, seen.json)
+
+    async def _generate(self, request, fields):
+        prompt = len((self.preamble + prompt_text(fields)).split())
+        if request.path == "/v1/embeddings":
+            return web.json_response({"data": [], "usage": {"prompt_tokens": prompt}})
+        output = min(self.writes, fields.get("max_tokens") or fields["max_output_tokens"])
+        if not fields.get("stream"):
+            await self.opened()
+            return web.json_response({"choices": [], "usage": usage(prompt, output)})
+        options = fields.get("stream_options", {})
+        response = web.StreamResponse(headers=EVENT_STREAM)
+        await response.prepare(request)
+        try:
+            for number in range(1, output + 1):
+                chunk = delta()
+                if fields.get("timings_per_token"):
+                    chunk["timings"] = {"cache_n": 0, "prompt_n": prompt, "predicted_n": number}
+                if options.get("continuous_usage_stats"):
+                    chunk["usage"] = usage(prompt, number)
+                await response.write(event(chunk))
+                self.written = number
+                await self.opened()
+                await asyncio.sleep(self.pause)
+            if options.get("include_usage"):
+                await response.write(event({"choices": [], "usage": usage(prompt, output)}))
+            await response.write(event(b"[DONE]"))
+        except ConnectionError:
+            self.cancelled = True
+        return response
