@@ -74,7 +74,7 @@ func (c *Client) Close() error {
 	if err := c.conn.Close(); unsettled == 0 {
 		return err
 	}
-	return fmt.Errorf("budgetd: closed with %d holds unsettled; each will be charged in full", unsettled)
+	return fmt.Errorf("budgetd: closed with %d holds unsettled; they may be charged in full", unsettled)
 }
 
 // Do reserves, runs work and always settles. The work pays what it reported.

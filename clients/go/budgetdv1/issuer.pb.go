@@ -469,7 +469,8 @@ type AllocateRequest struct {
 	Offer *Budget `protobuf:"bytes,4,opt,name=offer,proto3" json:"offer,omitempty"`
 	// The exp that you want on the token. At most an hour away.
 	Exp *int64 `protobuf:"varint,5,opt,name=exp,proto3,oneof" json:"exp,omitempty"`
-	// Decline rather than grant less than this.
+	// Decline rather than grant less than this. The default is 1, or 0 for an offer
+	// of 0.
 	MinAmount *int64 `protobuf:"varint,6,opt,name=min_amount,json=minAmount,proto3,oneof" json:"min_amount,omitempty"`
 	Ps        string `protobuf:"bytes,7,opt,name=ps,proto3" json:"ps,omitempty"`
 	// An access server will issue the token, and you will call Bind with it.
@@ -1349,7 +1350,10 @@ type GetExposureResponse struct {
 	// since what they have spent so far is in `metered`.
 	Allocations []*Allocation `protobuf:"bytes,10,rep,name=allocations,proto3" json:"allocations,omitempty"`
 	// Why the last attempt at a reading failed. Empty if it worked.
-	ReadingError  string `protobuf:"bytes,11,opt,name=reading_error,json=readingError,proto3" json:"reading_error,omitempty"`
+	ReadingError string `protobuf:"bytes,11,opt,name=reading_error,json=readingError,proto3" json:"reading_error,omitempty"`
+	// Set after a restore, while all that might be free counts as reserved for tokens
+	// that the ledger forgot. Grants resume with a reading from after this time.
+	WithheldUntil *int64 `protobuf:"varint,12,opt,name=withheld_until,json=withheldUntil,proto3,oneof" json:"withheld_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1459,6 +1463,13 @@ func (x *GetExposureResponse) GetReadingError() string {
 		return x.ReadingError
 	}
 	return ""
+}
+
+func (x *GetExposureResponse) GetWithheldUntil() int64 {
+	if x != nil && x.WithheldUntil != nil {
+		return *x.WithheldUntil
+	}
+	return 0
 }
 
 // One token's draw on a ceiling.
@@ -1644,7 +1655,7 @@ const file_budgetd_v1_issuer_proto_rawDesc = "" +
 	"\x12GetExposureRequest\x12\x10\n" +
 	"\x03sub\x18\x01 \x01(\tR\x03sub\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12\x0e\n" +
-	"\x02ps\x18\x03 \x01(\tR\x02ps\"\x8a\x03\n" +
+	"\x02ps\x18\x03 \x01(\tR\x02ps\"\xc9\x03\n" +
 	"\x13GetExposureResponse\x12\x1d\n" +
 	"\aceiling\x18\x01 \x01(\x03H\x00R\aceiling\x88\x01\x01\x12\x18\n" +
 	"\ametered\x18\x02 \x01(\x03R\ametered\x12\x1a\n" +
@@ -1658,10 +1669,12 @@ const file_budgetd_v1_issuer_proto_rawDesc = "" +
 	"\x05as_of\x18\t \x01(\x03H\x01R\x04asOf\x88\x01\x01\x128\n" +
 	"\vallocations\x18\n" +
 	" \x03(\v2\x16.budgetd.v1.AllocationR\vallocations\x12#\n" +
-	"\rreading_error\x18\v \x01(\tR\freadingErrorB\n" +
+	"\rreading_error\x18\v \x01(\tR\freadingError\x12*\n" +
+	"\x0ewithheld_until\x18\f \x01(\x03H\x02R\rwithheldUntil\x88\x01\x01B\n" +
 	"\n" +
 	"\b_ceilingB\b\n" +
-	"\x06_as_of\"\xab\x02\n" +
+	"\x06_as_ofB\x11\n" +
+	"\x0f_withheld_until\"\xab\x02\n" +
 	"\n" +
 	"Allocation\x12#\n" +
 	"\rallocation_id\x18\x01 \x01(\tR\fallocationId\x12\x1a\n" +

@@ -51,13 +51,15 @@ type IssuerServiceClient interface {
 	// is granted. Lowering it below the exposure stops new grants but revokes nothing.
 	SetCeiling(ctx context.Context, in *SetCeilingRequest, opts ...grpc.CallOption) (*SetCeilingResponse, error)
 	// Draws one token's budget from the ceiling. A sub-agent's token is one more
-	// allocation.
+	// allocation. A decline is not remembered, so its id can be tried again.
 	//
 	// Errors: ALLOCATION_CONFLICT, ALLOCATION_ENDED, INVALID_BUDGET,
 	// READING_UNAVAILABLE.
 	Allocate(ctx context.Context, in *AllocateRequest, opts ...grpc.CallOption) (*AllocateResponse, error)
 	// For a person server that relays an access server's token: checks that token
 	// against its allocation and records it. Relay the token only if this succeeds.
+	// The allocation takes on the token's amount, which may be lower, and its exp,
+	// which may be later.
 	//
 	// Errors: ALLOCATION_NOT_FOUND, ALLOCATION_CONFLICT, ALLOCATION_ENDED,
 	// TOKEN_EXCEEDS_ALLOCATION.
@@ -68,7 +70,8 @@ type IssuerServiceClient interface {
 	// Revokes one allocation's token, or all of a person's. It answers after a first
 	// attempt, and keeps trying by itself where the resource was unavailable.
 	Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*RevokeResponse, error)
-	// Takes a usage reading now, and settles what it can.
+	// Takes a usage reading now, and settles what it can. The person must have a
+	// ceiling.
 	//
 	// Errors: READING_UNAVAILABLE.
 	Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (*SettleResponse, error)
@@ -177,13 +180,15 @@ type IssuerServiceServer interface {
 	// is granted. Lowering it below the exposure stops new grants but revokes nothing.
 	SetCeiling(context.Context, *SetCeilingRequest) (*SetCeilingResponse, error)
 	// Draws one token's budget from the ceiling. A sub-agent's token is one more
-	// allocation.
+	// allocation. A decline is not remembered, so its id can be tried again.
 	//
 	// Errors: ALLOCATION_CONFLICT, ALLOCATION_ENDED, INVALID_BUDGET,
 	// READING_UNAVAILABLE.
 	Allocate(context.Context, *AllocateRequest) (*AllocateResponse, error)
 	// For a person server that relays an access server's token: checks that token
 	// against its allocation and records it. Relay the token only if this succeeds.
+	// The allocation takes on the token's amount, which may be lower, and its exp,
+	// which may be later.
 	//
 	// Errors: ALLOCATION_NOT_FOUND, ALLOCATION_CONFLICT, ALLOCATION_ENDED,
 	// TOKEN_EXCEEDS_ALLOCATION.
@@ -194,7 +199,8 @@ type IssuerServiceServer interface {
 	// Revokes one allocation's token, or all of a person's. It answers after a first
 	// attempt, and keeps trying by itself where the resource was unavailable.
 	Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error)
-	// Takes a usage reading now, and settles what it can.
+	// Takes a usage reading now, and settles what it can. The person must have a
+	// ceiling.
 	//
 	// Errors: READING_UNAVAILABLE.
 	Settle(context.Context, *SettleRequest) (*SettleResponse, error)

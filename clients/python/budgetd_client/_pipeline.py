@@ -100,7 +100,7 @@ class Pipeline:
         while (owed := self._owed()) and (left_s := deadline - self.loop.time()) > 0:
             await asyncio.wait(owed, timeout=left_s)
         if owed:
-            log.error("closing with %d holds unsettled; each will be charged in full", len(owed))
+            log.error("closing with %d holds unsettled; they may be charged in full", len(owed))
         self.closed = True
         for call in list(self._pending.values()):
             self._finish(call, closed_error())

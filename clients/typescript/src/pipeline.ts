@@ -103,7 +103,9 @@ export class Pipeline {
     }
     const unsettled = owed().length;
     if (unsettled > 0) {
-      this.log.error(`budgetd: closing with ${unsettled} holds unsettled; each is charged in full`);
+      this.log.error(
+        `budgetd: closing with ${unsettled} holds unsettled; they may be charged in full`,
+      );
     }
     this.closed = true;
     for (const call of this.#pending.values()) this.#finish(call, closedError());

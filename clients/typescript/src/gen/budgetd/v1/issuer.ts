@@ -98,7 +98,10 @@ export interface AllocateRequest {
   exp?:
     | number
     | undefined;
-  /** Decline rather than grant less than this. */
+  /**
+   * Decline rather than grant less than this. The default is 1, or 0 for an offer
+   * of 0.
+   */
   minAmount?: number | undefined;
   ps: string;
   /** An access server will issue the token, and you will call Bind with it. */
@@ -244,6 +247,11 @@ export interface GetExposureResponse {
   allocations: Allocation[];
   /** Why the last attempt at a reading failed. Empty if it worked. */
   readingError: string;
+  /**
+   * Set after a restore, while all that might be free counts as reserved for tokens
+   * that the ledger forgot. Grants resume with a reading from after this time.
+   */
+  withheldUntil?: number | undefined;
 }
 
 /** One token's draw on a ceiling. */
@@ -1610,6 +1618,7 @@ function createBaseGetExposureResponse(): GetExposureResponse {
     asOf: undefined,
     allocations: [],
     readingError: "",
+    withheldUntil: undefined,
   };
 }
 
@@ -1647,6 +1656,9 @@ export const GetExposureResponse: MessageFns<GetExposureResponse> = {
     }
     if (message.readingError !== "") {
       writer.uint32(90).string(message.readingError);
+    }
+    if (message.withheldUntil !== undefined) {
+      writer.uint32(96).int64(message.withheldUntil);
     }
     return writer;
   },
@@ -1752,6 +1764,14 @@ export const GetExposureResponse: MessageFns<GetExposureResponse> = {
             message.readingError = reader.string();
             continue;
           }
+          case 12: {
+            if (tag !== 96) {
+              break;
+            }
+
+            message.withheldUntil = longToNumber(reader.int64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1780,6 +1800,7 @@ export const GetExposureResponse: MessageFns<GetExposureResponse> = {
     message.asOf = object.asOf ?? undefined;
     message.allocations = object.allocations?.map((e) => Allocation.fromPartial(e)) || [];
     message.readingError = object.readingError ?? "";
+    message.withheldUntil = object.withheldUntil ?? undefined;
     return message;
   },
 };
