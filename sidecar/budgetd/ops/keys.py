@@ -1,0 +1,64 @@
+"""Replacing the resource's signing key without a moment in which a signature fails."""
+
+from typing import Literal
+
+import msgspec
+
+from budgetd.aauth.tokens import RESOURCE_TOKEN_LIFETIME_S
+from budgetd.errors import SetupError
+from budgetd.meter.endpoints import JWKS_MAX_AGE_S
+from budgetd.meter.keyring import Keyring
+from budgetd.ops.reader import format_time
+from budgetd.store.meter_book import SIGNING_KEYS, MeterBook, StoredKey
+
+LEAD_S = 2 * JWKS_MAX_AGE_S
+"""A new key is published this long before it signs: time for a proxy's cache, then a peer's."""
+OVERLAP_S = 2 * RESOURCE_TOKEN_LIFETIME_S
+"""An old key stays published this long after it last signs, to outlast its tokens anywhere."""
+
+
+class KeyStatus(msgspec.Struct):
+    kid: str
+    state: Literal["next", "signing", "retiring"]
+    signs_from: int | None
+    """Set while it is still to come."""
+    retires_at: int | None
+
+
+def describe_keys(stored: list[StoredKey], now: int) -> list[KeyStatus]:
+    """The published keys, oldest first."""
+    keyring = Keyring()
+    keyring.load(stored)
+    by_kid, signing = {key.kid: key for key in stored}, keyring.signing(now).kid
+    statuses = []
+    for key in (by_kid[each.kid] for each in keyring.published(now)):
+        if key.kid == signing:
+            statuses.append(KeyStatus(key.kid, "signing", None, key.retires_at))
+        elif key.signs_from > now:
+            statuses.append(KeyStatus(key.kid, "next", key.signs_from, key.retires_at))
+        else:
+            statuses.append(KeyStatus(key.kid, "retiring", None, key.retires_at))
+    return statuses
+
+
+def rotate_key(book: MeterBook, at_once: bool) -> list[KeyStatus]:
+    """`at_once` is for a key that leaked: it withdraws every other, whatever they signed."""
+    database, now = book.database, book.now_ms // 1000
+    if at_once:
+        database.execute("DELETE FROM signing_keys")
+        new = StoredKey.generate(signs_from=0)
+    else:
+        for key in describe_keys(database.select(SIGNING_KEYS), now):
+            if key.signs_from is not None:
+                raise SetupError(
+                    f"a rotation is under way: {key.kid} signs from "
+                    f"{format_time(key.signs_from * 1000)}"
+                )
+        new = StoredKey.generate(signs_from=now + LEAD_S)
+        database.execute("DELETE FROM signing_keys WHERE retires_at <= ?", [now])
+        database.execute(
+            "UPDATE signing_keys SET retires_at = ? WHERE retires_at IS NULL",
+            [new.signs_from + OVERLAP_S],
+        )
+    database.write(SIGNING_KEYS, [new])
+    return describe_keys(database.select(SIGNING_KEYS), now)

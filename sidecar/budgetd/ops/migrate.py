@@ -1,0 +1,86 @@
+"""Moves a SQLite ledger to PostgreSQL. Wherever it is interrupted, at most one copy can serve.
+
+1. The rows are committed to PostgreSQL, marked as arriving.
+2. The file is marked as moved.
+3. PostgreSQL's mark is lifted.
+
+Run again, it starts over if step 2 was not reached, and otherwise does step 3.
+"""
+
+import contextlib
+
+from msgspec.structs import replace
+
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.errors import SetupError
+from budgetd.ops.reader import Report
+from budgetd.ops.transfer import (
+    Totals,
+    copy_ledger,
+    empty,
+    ledger_tables,
+    lock_out_writers,
+    read_totals,
+)
+from budgetd.store.book import ARRIVING, HEADS, Head
+from budgetd.store.database import Database, StoreError
+from budgetd.store.location import connect_postgres, own_sqlite, sqlite_path
+from budgetd.store.schema import migrate
+from budgetd.store.sqlite import SqliteDatabase
+
+
+def move_to_postgres(config: Config, url: str, clock: Clock, report: Report) -> tuple[str, Totals]:
+    """Returns where the ledger now is, and what it holds."""
+    path = sqlite_path(config)
+    if not path.exists():
+        raise SetupError(f"there is no SQLite ledger at {path} to move")
+    with (
+        own_sqlite(config),
+        contextlib.closing(SqliteDatabase(path, clock)) as source,
+        contextlib.closing(connect_postgres(url, clock)) as target,
+    ):
+        try:
+            return target.location, _move(source, target, report)
+        except StoreError as error:
+            raise SetupError(
+                f"cannot move {path} to {target.location}: {error}. Nothing is lost; put that "
+                "right, and run this again"
+            ) from error
+
+
+def _move(source: SqliteDatabase, target: Database, report: Report) -> Totals:
+    migrate(source)
+    migrate(target)
+    tables = ledger_tables(source)
+    source.begin_migration()  # Commands write to a ledger without owning it.
+    heads = source.select(HEADS, "ORDER BY role")
+    if not heads:
+        raise SetupError(f"there is no ledger in {source.location} to move")
+
+    if not heads[0].moved_to:
+        target.begin_migration()
+        if any(head.moved_to != ARRIVING for head in target.select(HEADS)):
+            raise SetupError(
+                f"{target.location} already holds a ledger, and two cannot be merged; name an "
+                "empty database"
+            )
+        lock_out_writers(target)
+        empty(target, tables)
+        copy_ledger(source, target, tables, report)
+        target.write(HEADS, _marked(heads, ARRIVING))
+        target.commit()
+        source.write(HEADS, _marked(heads, target.location))
+    source.commit()
+
+    target.begin_migration()
+    if target.select(HEADS, "ORDER BY role") != _marked(heads, ARRIVING):
+        raise SetupError(f"{source.location} was already moved to {heads[0].moved_to}")
+    target.write(HEADS, _marked(heads, ""))
+    totals = read_totals(target, tables)
+    target.commit()
+    return totals
+
+
+def _marked(heads: list[Head], mark: str) -> list[Head]:
+    return [replace(head, moved_to=mark) for head in heads]

@@ -1,0 +1,52 @@
+"""With [tls], gRPC serves only clients whose certificate comes from the configured authority."""
+
+import grpc
+import pytest
+
+from budgetd.v1 import meter_pb2_grpc
+from tests.clients.test_services import certify
+from tests.harness.sidecar import reserve_request
+
+FILES = {"cert_file": "sidecar.pem", "key_file": "sidecar.key", "client_ca_file": "ca.pem"}
+
+
+@pytest.fixture
+def tls(tmp_path):
+    ours, foreign = certify(tmp_path, "ca"), certify(tmp_path, "foreign-ca")
+    for name, authority in [("sidecar", ours), ("client", ours), ("foreigner", foreign)]:
+        certify(tmp_path, name, authority)
+    return {key: str(tmp_path / name) for key, name in FILES.items()}
+
+
+def test_only_our_own_clients_can_move_money(make_sidecar, tls, ps, tmp_path):
+    sidecar, agent = make_sidecar(tls=tls), ps.grant(1000)
+
+    def reserve(*names):
+        credentials = grpc.ssl_channel_credentials(*((tmp_path / n).read_bytes() for n in names))
+        with grpc.secure_channel(sidecar.address, credentials) as channel:
+            stub = meter_pb2_grpc.MeterServiceStub(channel)
+            return stub.Reserve(reserve_request(agent, 100), timeout=30)
+
+    for attempt in (
+        lambda: sidecar.reserve(agent, 100),  # Plain text.
+        lambda: reserve("ca.pem"),
+        lambda: reserve("ca.pem", "foreigner.key", "foreigner.pem"),
+    ):
+        with pytest.raises(grpc.RpcError) as caught:
+            attempt()
+        assert caught.value.code() == grpc.StatusCode.UNAVAILABLE
+    assert reserve("ca.pem", "client.key", "client.pem").hold.remaining == 900
+
+
+def test_an_open_address_needs_tls(make_sidecar):
+    with pytest.raises(RuntimeError, match=r"listen\.grpc.*add \[tls\]"):
+        make_sidecar(listen={"grpc": "0.0.0.0:0"})
+
+
+@pytest.mark.parametrize(
+    ("key", "name"),
+    [("key_file", "client.key"), ("cert_file", "missing.pem"), ("client_ca_file", "ca.key")],
+)
+def test_an_unusable_file_stops_the_start(make_sidecar, tls, tmp_path, key, name):
+    with pytest.raises(RuntimeError, match=r"Error: .*(\[tls\]|tls\.|missing\.pem)"):
+        make_sidecar(tls=tls | {key: str(tmp_path / name)})
