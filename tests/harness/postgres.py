@@ -20,7 +20,7 @@ class Postgres:
         )
         if found is None:
             pytest.skip("PostgreSQL is not installed; .ci/run installs it")
-        self._bin = Path(found).resolve().parent
+        self.programs = Path(found).resolve().parent
         self._user = "postgres" if os.geteuid() == 0 else None  # It will not run as root.
         self._names = itertools.count()
         self.folder = Path(tempfile.mkdtemp(prefix="budgetd-postgres-"))
@@ -31,7 +31,7 @@ class Postgres:
         self.start()
 
     def _run(self, program, *arguments):
-        command = [self._bin / program, *arguments]
+        command = [self.programs / program, *arguments]
         subprocess.run(
             command, cwd=self.folder, user=self._user, check=True, stdout=subprocess.DEVNULL
         )

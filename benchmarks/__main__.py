@@ -1,0 +1,93 @@
+"""Runs budgetd and its peer side by side, and prints Markdown tables. It needs Linux."""
+
+import argparse
+import contextlib
+import functools
+from dataclasses import replace
+
+from benchmarks.chart import bar_chart
+from benchmarks.ledgers import fill_ledger
+from benchmarks.rig import Load, Rig, build
+from benchmarks.targets import HTTP, PEER, Targets
+from tests.harness.postgres import Postgres
+
+SCENARIOS = {
+    "256 callers": {},
+    "64 callers": {"callers": 64},
+    "1 caller": {"callers": 1},
+    "One hot token": {"tokens": 1},
+    "A new token each": {"tokens": 0},
+    "ES256": {"alg": "ES256"},
+    "100 kB bodies": {"body": 100_000},
+}
+METERED = {"peer": "The peer"} | {target: name for target, (name, *_) in HTTP.items()}
+METERED |= {"pipeline": "Pipeline", "unary": "Unary gRPC"}
+OTHERS = {"usage": "Usage", "revoke": "Revocation", "allocate": "Allocate"}
+
+
+def print_table(columns, rows):
+    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def matrix(rig, load, large):
+    """One run for each cell."""
+    for target, name in (METERED | OTHERS).items():
+        cells = [name]
+        for changes in SCENARIOS.values():
+            applies = target in METERED or changes.keys() <= {"callers"}
+            cells.append(rate(rig, target, replace(load, **changes)) if applies else "")
+        yield [*cells, "" if target in ("peer", "allocate") else rate(rig, target, load, large())]
+
+
+def rate(rig, *arguments):
+    return f"{rig.measure(*arguments)['per_second']:,.0f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", help="only these, such as http, tail or matrix")
+    parser.add_argument("--seconds", type=float, default=3, help="the length of one run")
+    parser.add_argument("--rounds", type=int, default=3, help="runs behind each headline figure")
+    parser.add_argument("--charges", type=int, default=10_000_000, help="in the large ledger")
+    parser.add_argument("--chart", type=argparse.FileType("w"), help="write an SVG chart here")
+    options = parser.parse_args()
+
+    build()
+    with Rig() as rig:
+        load = Load(seconds=options.seconds)
+        targets = Targets(rig, load, options.rounds)
+
+        @functools.cache
+        def postgres():
+            return rig.enter_context(contextlib.closing(Postgres()))
+
+        @functools.cache
+        def large():
+            sidecar = rig.new_sidecar()
+            fill_ledger(sidecar.config, options.charges, days=0.5)  # So every hold is remembered.
+            return sidecar
+
+        parts = {
+            "http": targets.http,
+            "pipeline": lambda: targets.pipeline(postgres()),
+            "lone": targets.lone_request,
+            "tail": targets.tail,
+            "postgres": lambda: targets.shared_ledger(postgres()),
+            "footprint": targets.footprint,
+            "large": lambda: targets.large_ledger(large(), options.charges),
+        }
+        chosen = options.parts or [*parts, "matrix"]
+        if unknown := set(chosen) - {*parts, "matrix"}:
+            parser.error(f"{', '.join(unknown)}: the parts are {', '.join(parts)} and matrix")
+        rows = (row for name in chosen if name in parts for row in parts[name]())
+        print_table(["Measure", "Figures", "Result", "Must reach", "Goal"], rows)
+        if "matrix" in chosen:
+            print_table(["A second", *SCENARIOS, "Large ledger"], matrix(rig, load, large))
+    if options.chart and targets.http_rates:
+        options.chart.write(bar_chart("Metered HTTP requests a second", targets.http_rates, PEER))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""Starts a server, loads it, and then checks that its ledger holds exactly what was served."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from budgetd.aauth.keys import SigningKey
+from budgetd.clock import Clock
+from budgetd.dev.workspace import write_key
+from budgetd.store.location import connect
+from tests.harness.issuers import RESOURCE, Issuer
+from tests.harness.sidecar import Sidecar, meter_settings
+from tests.harness.tools import ROOT, TOOLS, eventually, free_port
+
+COST = 30
+PRICES = {"input": "1", "output": "2", "context": 1_000_000}  # 30 for the backends' usage.
+
+MIDDLEWARE = {
+    "go": [TOOLS / "bench/go"],
+    "typescript": ["node", ROOT / "benchmarks/backends/typescript.mjs"],
+    "python": [sys.executable, "-m", "benchmarks.backends.python", "ours"],
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Load:
+    """The flags of benchmarks/load."""
+
+    callers: int = 256
+    tokens: int = 1000
+    alg: str = "Ed25519"
+    body: int = 200
+    seconds: float = 3
+    rate: float = 0
+
+
+def build():
+    subprocess.run(
+        ["go", "build", "-o", f"{TOOLS}/bench/", "./..."], cwd=ROOT / "benchmarks", check=True
+    )
+    client = ROOT / "clients/typescript"
+    if not (client / "node_modules").exists():
+        subprocess.run(["npm", "ci", "--silent"], cwd=client, check=True)
+    subprocess.run([client / "node_modules/.bin/tsc"], cwd=client, check=True)
+
+
+@contextlib.contextmanager
+def backend(command, **environment):
+    """Yields its address."""
+    port = free_port()
+    with subprocess.Popen(
+        command, cwd=ROOT, env=os.environ | environment | {"PORT": str(port)}
+    ) as process:
+        try:
+            with socket.socket() as probe:
+                eventually(lambda: probe.connect_ex(("127.0.0.1", port)) == 0)
+            yield f"127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+class Rig(contextlib.ExitStack):
+    def __init__(self):
+        super().__init__()
+        # Beside the checkout rather than in /tmp, which may be in memory, where a sync is free.
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir=TOOLS)))
+        self.sockets = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+        self._seed = secrets.token_bytes(32)
+        self.ps = Issuer(Clock(), key=SigningKey.from_seed(self._seed))
+        self.callback(self.ps.close)
+
+    def new_sidecar(self, **sections):
+        """Not started yet. Like a user's by default, it listens on a Unix socket."""
+        name = secrets.token_hex(4)
+        listen = {"grpc": f"unix:{self.sockets}/{name}"}
+        return Sidecar(self.folder / name, meter_settings([self.ps], listen=listen, **sections))
+
+    @contextlib.contextmanager
+    def running(self, sidecar, keep=False):
+        try:
+            yield sidecar.start()
+        finally:
+            sidecar.kill()
+            if not keep:
+                shutil.rmtree(sidecar.folder)
+
+    def load(self, mode, address, load, watch=0):
+        flags = dataclasses.asdict(load) | {"mode": mode, "address": address, "watch": watch}
+        flags |= {"seed": self._seed.hex(), "kid": self.ps.key.kid}
+        command = [TOOLS / "bench/load", *(f"-{name}={value}" for name, value in flags.items())]
+        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+    def measure(self, target, load, sidecar=None):
+        """On an empty ledger, unless `sidecar` brings one."""
+        if target == "peer":
+            command = [*MIDDLEWARE["python"][:-1], "peer", f"{self.ps.url}/jwks.json"]
+            with backend(command) as address:
+                return self.load("http", address, load)
+        with contextlib.ExitStack() as stack:
+            keep, sidecar = sidecar is not None, sidecar or self.new_sidecar()
+            if target == "proxy":
+                upstream = f"http://{stack.enter_context(backend(MIDDLEWARE['go']))}"
+                proxy = {"upstream": upstream, "scope": "inference", "models": {"m": PRICES}}
+                sidecar.settings["proxy"] = proxy | {"backend": "other"}
+                stack.callback(sidecar.settings.pop, "proxy")
+            stack.enter_context(self.running(sidecar, keep))
+            mode, address, watched = target, sidecar.address, sidecar
+            if target in MIDDLEWARE:
+                server = backend(MIDDLEWARE[target], BUDGETD_ADDRESS=sidecar.address)
+                mode, address = "http", stack.enter_context(server)
+            elif target in ("proxy", "usage", "revoke"):
+                mode, address = target.replace("proxy", "http"), sidecar.settings["listen"]["http"]
+            elif target == "allocate":
+                watched = stack.enter_context(self.running(self._issuer_beside(sidecar)))
+                address = watched.address
+
+            [(first,)] = _query(sidecar, "SELECT last_entry FROM heads")
+            result = self.load(mode, address, load, watched.process.pid)
+            result["memory_mb"] = memory_mb(watched.process.pid)
+            watched.kill()  # What is checked is then what was on disk.
+            _check_ledger(watched, target, first, int(result["served"]))
+            return result
+
+    def _issuer_beside(self, meter):
+        section = {"id": self.ps.identifier, "key_file": "ps.pem", "kid": self.ps.key.kid}
+        section["resources"] = [{"issuer": RESOURCE, "connect_to": meter.http_url}]
+        issuer = self.new_sidecar(resource=None, issuer=section)
+        write_key(issuer.folder / "ps.pem", self._seed)
+        return issuer
+
+
+def memory_mb(pid):
+    """The most that has been resident."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def _query(sidecar, sql, parameters=()):
+    with contextlib.closing(connect(sidecar.config, Clock())) as database:
+        return database.query(sql, parameters)
+
+
+def _check_ledger(sidecar, target, first, served):
+    since = "SELECT COUNT(*), COALESCE(SUM(amount), 0) FROM journal WHERE seq > ?"
+    if target == "allocate":
+        found, expected = _query(sidecar, "SELECT COUNT(*) FROM allocations"), (served,)
+    else:
+        found = _query(sidecar, since, [first])
+        expected = {"usage": (0, 0), "revoke": (served, 0)}.get(target, (served, served * COST))
+    still_open = _query(sidecar, "SELECT id FROM holds WHERE state = 'open'")
+    if found != [expected] or still_open:
+        raise SystemExit(
+            f"{target}: served {expected}, but the ledger has {found} and {still_open}"
+        )
