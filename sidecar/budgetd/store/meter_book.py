@@ -80,7 +80,9 @@ class MeterBook(StoredBook):
         self.owner = secrets.randbits(31)
         self.on_journal: Callable[[list[Entry]], None] = lambda entries: None
         """Hears of entries once they are on disk, on the thread that wrote them."""
-        self.grants = Rows[TokenKey, Grant](database, GRANTS, limit=120_000)
+        self.grants = Rows[TokenKey, Grant](
+            database, GRANTS, keep=lambda grant: grant.exp * 1000 > self.now_ms, limit=120_000
+        )
         self.holds = Rows[str, Hold](database, HOLDS, keep=lambda hold: hold.state == OPEN)
         self.revocations = Rows[TokenKey, Revocation](database, REVOCATIONS, keep=lambda _: False)
         self.bindings = Rows[tuple[str, str, str], Binding](database, BINDINGS, limit=20_000)
