@@ -111,7 +111,9 @@ class Position:
     @property
     def withheld(self) -> bool:
         """Whether forgotten tokens may still add to the figures."""
-        return bool(self.forgotten_until) and not self.tally.known
+        if not self.forgotten_until or self.tally.known:
+            return False
+        return self.now <= self.forgotten_until or self.ceiling.as_of is not None
 
     def budget(self, amount: int) -> Budget:
         return Budget(amount, self.ceiling.unit, self.ceiling.decimals)

@@ -158,6 +158,7 @@ class _Calls:
             as_of=exposure.as_of,
             allocations=map(_allocation, draws),
             reading_error=exposure.reading_error,
+            withheld_until=exposure.withheld_until,
         )
 
 

@@ -28,12 +28,16 @@ UNSETTLED = "WHERE ps = ? AND sub = ? AND resource = ? AND settled_at IS NULL OR
 _DUE = "WHERE due_ms <= ? AND resource = ? ORDER BY due_ms LIMIT ?"
 
 
+def is_forgetful(head: Head, config: Config) -> bool:
+    return bool(head.restored) or require_issuer(config.issuer).replaces_lost_ledger
+
+
 class IssuerBook(StoredBook):
     def __init__(self, database: Database, clock: Clock, config: Config) -> None:
         section = require_issuer(config.issuer)
         super().__init__(database, clock, Head(ROLE, section.id, "", 0))
         self.issuer = section.id
-        self._replaces_lost_ledger = section.replaces_lost_ledger
+        self._config = config
         self._retention_days = config.ledger.retention_days
         self.ceilings = Rows[Person, Ceiling](database, CEILINGS, limit=10_000)
         self.allocations = Rows[str, Allocation](database, ALLOCATIONS, keep=lambda _: False)
@@ -42,7 +46,7 @@ class IssuerBook(StoredBook):
 
     @property
     def forgetful(self) -> bool:
-        return bool(self.head.restored) or self._replaces_lost_ledger
+        return is_forgetful(self.head, self._config)
 
     def prepare(self, commands: Sequence[object]) -> None:
         self.ceilings.load(filter(None, (getattr(each, "person", None) for each in commands)))

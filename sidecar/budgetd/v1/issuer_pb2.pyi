@@ -257,7 +257,9 @@ class AllocateRequest(_message.Message):
     exp: _builtins.int
     """The exp that you want on the token. At most an hour away."""
     min_amount: _builtins.int
-    """Decline rather than grant less than this."""
+    """Decline rather than grant less than this. The default is 1, or 0 for an offer
+    of 0.
+    """
     ps: _builtins.str
     relayed: _builtins.bool
     """An access server will issue the token, and you will call Bind with it."""
@@ -671,6 +673,7 @@ class GetExposureResponse(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     ALLOCATIONS_FIELD_NUMBER: _builtins.int
     READING_ERROR_FIELD_NUMBER: _builtins.int
+    WITHHELD_UNTIL_FIELD_NUMBER: _builtins.int
     ceiling: _builtins.int
     """Absent if none was set."""
     metered: _builtins.int
@@ -687,6 +690,10 @@ class GetExposureResponse(_message.Message):
     """The latest reading's as_of. Absent before the first."""
     reading_error: _builtins.str
     """Why the last attempt at a reading failed. Empty if it worked."""
+    withheld_until: _builtins.int
+    """Set after a restore, while all that might be free counts as reserved for tokens
+    that the ledger forgot. Grants resume with a reading from after this time.
+    """
     @_builtins.property
     def allocations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Allocation]:
         """The unsettled allocations. Their budgets can add up to more than `reserved`,
@@ -707,19 +714,24 @@ class GetExposureResponse(_message.Message):
         as_of: _builtins.int | None = ...,
         allocations: _abc.Iterable[Global___Allocation] | None = ...,
         reading_error: _builtins.str = ...,
+        withheld_until: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_as_of", b"_as_of", "_ceiling", b"_ceiling", "as_of", b"as_of", "ceiling", b"ceiling"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_as_of", b"_as_of", "_ceiling", b"_ceiling", "_withheld_until", b"_withheld_until", "as_of", b"as_of", "ceiling", b"ceiling", "withheld_until", b"withheld_until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_as_of", b"_as_of", "_ceiling", b"_ceiling", "allocations", b"allocations", "as_of", b"as_of", "ceiling", b"ceiling", "decimals", b"decimals", "exceeded_by", b"exceeded_by", "free", b"free", "metered", b"metered", "period", b"period", "reading_error", b"reading_error", "reserved", b"reserved", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_as_of", b"_as_of", "_ceiling", b"_ceiling", "_withheld_until", b"_withheld_until", "allocations", b"allocations", "as_of", b"as_of", "ceiling", b"ceiling", "decimals", b"decimals", "exceeded_by", b"exceeded_by", "free", b"free", "metered", b"metered", "period", b"period", "reading_error", b"reading_error", "reserved", b"reserved", "unit", b"unit", "withheld_until", b"withheld_until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__as_of: _TypeAlias = _typing.Literal["as_of"]  # noqa: Y015
     _WhichOneofArgType__as_of: _TypeAlias = _typing.Literal["_as_of", b"_as_of"]  # noqa: Y015
     _WhichOneofReturnType__ceiling: _TypeAlias = _typing.Literal["ceiling"]  # noqa: Y015
     _WhichOneofArgType__ceiling: _TypeAlias = _typing.Literal["_ceiling", b"_ceiling"]  # noqa: Y015
+    _WhichOneofReturnType__withheld_until: _TypeAlias = _typing.Literal["withheld_until"]  # noqa: Y015
+    _WhichOneofArgType__withheld_until: _TypeAlias = _typing.Literal["_withheld_until", b"_withheld_until"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__as_of) -> _WhichOneofReturnType__as_of | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ceiling) -> _WhichOneofReturnType__ceiling | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__withheld_until) -> _WhichOneofReturnType__withheld_until | None: ...
 
 Global___GetExposureResponse: _TypeAlias = GetExposureResponse  # noqa: Y015
 

@@ -112,7 +112,7 @@ class IssuerServiceServicer:
 
     def Allocate(self, request, context):
         """Draws one token's budget from the ceiling. A sub-agent's token is one more
-        allocation.
+        allocation. A decline is not remembered, so its id can be tried again.
 
         Errors: ALLOCATION_CONFLICT, ALLOCATION_ENDED, INVALID_BUDGET,
         READING_UNAVAILABLE.
@@ -124,6 +124,8 @@ class IssuerServiceServicer:
     def Bind(self, request, context):
         """For a person server that relays an access server's token: checks that token
         against its allocation and records it. Relay the token only if this succeeds.
+        The allocation takes on the token's amount, which may be lower, and its exp,
+        which may be later.
 
         Errors: ALLOCATION_NOT_FOUND, ALLOCATION_CONFLICT, ALLOCATION_ENDED,
         TOKEN_EXCEEDS_ALLOCATION.
@@ -149,7 +151,8 @@ class IssuerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Settle(self, request, context):
-        """Takes a usage reading now, and settles what it can.
+        """Takes a usage reading now, and settles what it can. The person must have a
+        ceiling.
 
         Errors: READING_UNAVAILABLE.
         """

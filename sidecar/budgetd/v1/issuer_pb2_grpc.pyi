@@ -53,7 +53,7 @@ class IssuerServiceStub:
     """
     Allocate: _grpc.UnaryUnaryMultiCallable[_issuer_pb2.AllocateRequest, _issuer_pb2.AllocateResponse]
     """Draws one token's budget from the ceiling. A sub-agent's token is one more
-    allocation.
+    allocation. A decline is not remembered, so its id can be tried again.
 
     Errors: ALLOCATION_CONFLICT, ALLOCATION_ENDED, INVALID_BUDGET,
     READING_UNAVAILABLE.
@@ -61,6 +61,8 @@ class IssuerServiceStub:
     Bind: _grpc.UnaryUnaryMultiCallable[_issuer_pb2.BindRequest, _issuer_pb2.BindResponse]
     """For a person server that relays an access server's token: checks that token
     against its allocation and records it. Relay the token only if this succeeds.
+    The allocation takes on the token's amount, which may be lower, and its exp,
+    which may be later.
 
     Errors: ALLOCATION_NOT_FOUND, ALLOCATION_CONFLICT, ALLOCATION_ENDED,
     TOKEN_EXCEEDS_ALLOCATION.
@@ -74,7 +76,8 @@ class IssuerServiceStub:
     attempt, and keeps trying by itself where the resource was unavailable.
     """
     Settle: _grpc.UnaryUnaryMultiCallable[_issuer_pb2.SettleRequest, _issuer_pb2.SettleResponse]
-    """Takes a usage reading now, and settles what it can.
+    """Takes a usage reading now, and settles what it can. The person must have a
+    ceiling.
 
     Errors: READING_UNAVAILABLE.
     """
@@ -106,7 +109,7 @@ class IssuerServiceAsyncStub(IssuerServiceStub):
     """
     Allocate: _aio.UnaryUnaryMultiCallable[_issuer_pb2.AllocateRequest, _issuer_pb2.AllocateResponse]  # type: ignore[assignment]
     """Draws one token's budget from the ceiling. A sub-agent's token is one more
-    allocation.
+    allocation. A decline is not remembered, so its id can be tried again.
 
     Errors: ALLOCATION_CONFLICT, ALLOCATION_ENDED, INVALID_BUDGET,
     READING_UNAVAILABLE.
@@ -114,6 +117,8 @@ class IssuerServiceAsyncStub(IssuerServiceStub):
     Bind: _aio.UnaryUnaryMultiCallable[_issuer_pb2.BindRequest, _issuer_pb2.BindResponse]  # type: ignore[assignment]
     """For a person server that relays an access server's token: checks that token
     against its allocation and records it. Relay the token only if this succeeds.
+    The allocation takes on the token's amount, which may be lower, and its exp,
+    which may be later.
 
     Errors: ALLOCATION_NOT_FOUND, ALLOCATION_CONFLICT, ALLOCATION_ENDED,
     TOKEN_EXCEEDS_ALLOCATION.
@@ -127,7 +132,8 @@ class IssuerServiceAsyncStub(IssuerServiceStub):
     attempt, and keeps trying by itself where the resource was unavailable.
     """
     Settle: _aio.UnaryUnaryMultiCallable[_issuer_pb2.SettleRequest, _issuer_pb2.SettleResponse]  # type: ignore[assignment]
-    """Takes a usage reading now, and settles what it can.
+    """Takes a usage reading now, and settles what it can. The person must have a
+    ceiling.
 
     Errors: READING_UNAVAILABLE.
     """
@@ -168,7 +174,7 @@ class IssuerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_issuer_pb2.AllocateResponse, _abc.Awaitable[_issuer_pb2.AllocateResponse]]:
         """Draws one token's budget from the ceiling. A sub-agent's token is one more
-        allocation.
+        allocation. A decline is not remembered, so its id can be tried again.
 
         Errors: ALLOCATION_CONFLICT, ALLOCATION_ENDED, INVALID_BUDGET,
         READING_UNAVAILABLE.
@@ -182,6 +188,8 @@ class IssuerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_issuer_pb2.BindResponse, _abc.Awaitable[_issuer_pb2.BindResponse]]:
         """For a person server that relays an access server's token: checks that token
         against its allocation and records it. Relay the token only if this succeeds.
+        The allocation takes on the token's amount, which may be lower, and its exp,
+        which may be later.
 
         Errors: ALLOCATION_NOT_FOUND, ALLOCATION_CONFLICT, ALLOCATION_ENDED,
         TOKEN_EXCEEDS_ALLOCATION.
@@ -213,7 +221,8 @@ class IssuerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _issuer_pb2.SettleRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_issuer_pb2.SettleResponse, _abc.Awaitable[_issuer_pb2.SettleResponse]]:
-        """Takes a usage reading now, and settles what it can.
+        """Takes a usage reading now, and settles what it can. The person must have a
+        ceiling.
 
         Errors: READING_UNAVAILABLE.
         """

@@ -17,7 +17,7 @@ CREATE TABLE ceilings (
     tries BIGINT NOT NULL,
     tried_ms BIGINT NOT NULL,
     due_ms BIGINT,
-    PRIMARY KEY (ps, sub, resource)
+    PRIMARY KEY (sub, ps, resource)
 );
 CREATE INDEX ceilings_by_due ON ceilings (due_ms) WHERE due_ms IS NOT NULL;
 
@@ -59,5 +59,5 @@ CREATE TABLE readings (
     resource TEXT NOT NULL,
     proof TEXT NOT NULL
 );
-CREATE INDEX readings_by_person ON readings (ps, sub, seq);
+CREATE INDEX readings_by_person ON readings (sub, seq);
 CREATE INDEX readings_by_time ON readings (at_ms);
