@@ -8,6 +8,7 @@ import httpx2
 import openai
 
 from budgetd.aauth.budget import parse_budget_header
+from budgetd.ops.reader import read_ledger
 from tests.harness.tools import eventually
 
 CHAT = "/v1/chat/completions"
@@ -44,14 +45,15 @@ def settled(proxy, agent):
     return proxy.balance(agent).spent
 
 
+def rows(proxy, query, *parameters):
+    with read_ledger(proxy.config, proxy.clock) as ledger, ledger.snapshot() as database:
+        return database.query(query, parameters)
+
+
 def journal(proxy, agent):
     """The kinds of the token's journal entries."""
-    from budgetd.clock import Clock
-    from budgetd.ops.reader import read_ledger
-
-    with read_ledger(proxy.config, Clock()) as ledger, ledger.snapshot():
-        query = "SELECT kind FROM journal WHERE jti = ? ORDER BY seq"
-        return [kind for (kind,) in ledger.database.query(query, [agent.claims["jti"]])]
+    query = "SELECT kind FROM journal WHERE jti = ? ORDER BY seq"
+    return [kind for (kind,) in rows(proxy, query, agent.claims["jti"])]
 
 
 def head_bytes(request, length):

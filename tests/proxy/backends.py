@@ -38,7 +38,7 @@ def delta(text="w ", **members):
 
 def prompt_text(fields):
     """What its template would give the model."""
-    parts = [fields.get(name) for name in ("messages", "tools", "prompt", "input")]
+    parts = [fields.get(name) for name in ("messages", "tools", "prompt", "instructions", "input")]
     return " ".join(json.dumps(part) for part in parts if part)
 
 
@@ -96,7 +96,7 @@ class FakeBackend:
 
     def close(self):
         self.gate.set()
-        self._run(self._runner.cleanup())
+        self._run(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def _run(self, work):
@@ -107,6 +107,13 @@ class FakeBackend:
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0, backlog=2048).start()
         return runner
+
+    async def _stop(self):
+        await self._runner.cleanup()
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
 
     async def _handle(self, request):
         headers = {name.lower(): value for name, value in request.headers.items()}
@@ -144,8 +151,8 @@ class FakeBackend:
                     chunk["timings"] = {"cache_n": 0, "prompt_n": prompt, "predicted_n": number}
                 if options.get("continuous_usage_stats"):
                     chunk["usage"] = usage(prompt, number)
-                await response.write(event(chunk))
                 self.written = number
+                await response.write(event(chunk))
                 await self.opened()
                 await asyncio.sleep(self.pause)
             if options.get("include_usage"):

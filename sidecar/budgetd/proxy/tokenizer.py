@@ -96,7 +96,10 @@ class Tokenizer:
         if self._backend.kind == "llama.cpp":
             rendered = await self._backend.ask("/apply-template", fields, _Rendered)
             return await self._count_text(fields["model"], rendered.prompt) if rendered else None
-        return await self._tokenize(fields)
+        # vLLM's /tokenize leaves out the response's schema, which some models are shown.
+        schema = len(msgspec.json.encode(fields.get("response_format", "")))
+        tokens = await self._tokenize(fields)
+        return tokens and tokens + schema
 
     async def _count_text(self, model: str, text: str) -> int | None:
         if self._backend.kind == "llama.cpp":
