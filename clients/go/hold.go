@@ -112,7 +112,7 @@ func (h *Hold) Commit(ctx context.Context, cost int64) (*pb.CommitResponse, erro
 func (h *Hold) Release(ctx context.Context) error {
 	h.mu.Lock()
 	c := h.settlement
-	if c == nil || h.presumed {
+	if c == nil {
 		c = h.send(releaseCall(h.ID))
 	}
 	h.mu.Unlock()

@@ -126,6 +126,7 @@ def test_late_commit_lowers_a_presumed_charge(world, client, agent):
         for bad in (-1, 1.5, True, 10**15):
             with pytest.raises(ValueError, match="cost must be a whole number"):
                 hold.report(bad)
+    hold.release()
     assert world.money(agent) == (100, 0)
     hold.commit(30)
     assert world.money(agent) == (30, 0)

@@ -83,9 +83,7 @@ class AsyncHold:
 
     async def release(self) -> None:
         """Frees the hold and charges nothing. After a commit it changes nothing."""
-        call = self._settlement
-        if call is None or self._presumed:
-            call = self._send("release", {"hold_id": self.id})
+        call = self._settlement or self._send("release", {"hold_id": self.id})
         await self._pipeline.watch(call)
 
     async def settle(self, *, failed: bool = False) -> None:

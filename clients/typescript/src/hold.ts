@@ -64,8 +64,7 @@ export class Hold {
 
   /** Frees the hold and charges nothing. After a commit it changes nothing. */
   async release(): Promise<void> {
-    const settlement = this.#presumed ? undefined : this.#settlement;
-    await this.#pipeline.wait(settlement ?? this.#send({ release: { holdId: this.id } }));
+    await this.#pipeline.wait(this.#settlement ?? this.#send({ release: { holdId: this.id } }));
   }
 
   /**
