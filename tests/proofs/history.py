@@ -44,7 +44,11 @@ def _presented(token):
     claims = {name: getattr(token, name) for name in ("iss", "jti", "iat", "exp", "ps", "sub")}
     return Token(
         **claims,
-        **{"is_auth": True, "dwk": "", "kid": "", "key": None, "not_before": token.iat},
+        is_auth=True,
+        dwk="",
+        kid="",
+        key=None,
+        not_before=token.iat,
         jkt=token.jkt,
         scope="inference",
         account=token.account,

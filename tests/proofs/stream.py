@@ -18,19 +18,24 @@ class Stream:
     def receive(self):
         return next(self._responses)
 
+    def collect(self, count):
+        """The results of the one batch in flight, which has `count` calls."""
+        results, done = [], False
+        while not done or len(results) < count:
+            response = self.receive()
+            results += response.results
+            done |= response.batch_done
+        return results
+
     def ask(self, calls):
         """The results of these calls, in order. It tags them."""
-        results = {}
+        results = []
         for tag, call in enumerate(calls):
             call.tag = tag
         for start in range(0, len(calls), 1000):
-            self.send(calls[start : start + 1000])
-            done = False
-            while not done or len(results) < min(len(calls), start + 1000):
-                response = self.receive()
-                done |= response.batch_done
-                results |= {result.tag: result for result in response.results}
-        return [results[tag] for tag in range(len(calls))]
+            self.send(batch := calls[start : start + 1000])
+            results += self.collect(len(batch))
+        return sorted(results, key=lambda result: result.tag)
 
     def close(self):
         self._outbox.put(None)

@@ -34,6 +34,7 @@ class Committer(Generic[B]):
         self._worker: asyncio.Task[None] | None = None
         self._busy_since = 0.0
         self._failure: CallError | None = None
+        self._closed = False
         self.backlog = 0
         """Commands that are not answered yet."""
 
@@ -56,6 +57,9 @@ class Committer(Generic[B]):
         Futures finish in the order submitted. Cancelling one does not stop its command.
         """
         future = self._loop.create_future()
+        if self._closed:
+            future.set_exception(CallError(Reason.LEDGER_UNAVAILABLE, "the ledger is closed"))
+            return future
         self._queue.append((command, finish, future))
         self.backlog += 1
         if self._worker is None:
@@ -64,6 +68,10 @@ class Committer(Generic[B]):
         return future
 
     async def close(self) -> None:
+        """Answers what is queued, and refuses what comes later."""
+        if self._closed:
+            return
+        self._closed = True
         if self._worker is not None:
             await self._worker
         await self._loop.run_in_executor(self._thread, self._book.database.close)

@@ -1,0 +1,49 @@
+"""A role with one small table, so that the store is tested apart from any budget rule."""
+
+import msgspec
+
+from budgetd.store.book import Head, StoredBook
+from budgetd.store.table import Rows, Table
+
+
+class Jar(msgspec.Struct):
+    shelf: str
+    name: str
+    coins: int
+    label: str | None = None
+
+
+JARS = Table("jars", Jar, ("shelf", "name"), ("coins",))
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS jars (
+        shelf TEXT, name TEXT, coins BIGINT CHECK (coins >= 0), label TEXT,
+        PRIMARY KEY (shelf, name)
+    )
+"""
+
+
+class JarBook(StoredBook):
+    def __init__(self, database, clock, role="jars", **cache):
+        super().__init__(database, clock, Head(role, "https://api.test", "USD", 6))
+        self.jars = Rows(database, JARS, **cache)
+        self.rows = [self.jars]
+
+    def create(self):
+        self.database.run_script(_SCHEMA)
+
+
+def add(coins, name="a"):
+    """A command that returns the new count."""
+
+    def command(book):
+        jar = book.jars.get(("top", name)) or Jar("top", name, 0)
+        jar.coins += coins
+        book.jars.put(jar)
+        return jar.coins
+
+    return command
+
+
+def stored(database):
+    with database.snapshot():
+        return {jar.name: jar.coins for jar in database.select(JARS)}

@@ -1,0 +1,130 @@
+"""A ledger's identity, format and time."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import pytest
+
+from budgetd.errors import CallError, SetupError
+from budgetd.store import schema
+from budgetd.store.book import HEADS
+from budgetd.store.database import StoreError
+from budgetd.store.meter_book import SIGNING_KEYS, MeterBook
+from tests.store.jars import JarBook, add
+
+
+@pytest.fixture
+def open_book(new_connection, time):
+    return lambda: JarBook(new_connection(), time).open()
+
+
+def now(book):
+    return book.now_ms
+
+
+def applied(database):
+    return {number for (number,) in database.query("SELECT number FROM migrations")}
+
+
+def test_processes_that_start_together_make_one_ledger(config, new_connection, time):
+    books = [MeterBook(new_connection(), time, config) for _ in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert len({book.epoch.id for book in pool.map(MeterBook.open, books)}) == 1
+    database = books[0].database
+    assert applied(database) == schema.migrations().keys()
+    assert len(database.select(SIGNING_KEYS)) == 1
+
+
+def test_a_failed_migration_changes_nothing(open_book, monkeypatch):
+    database, known = open_book().database, schema.migrations()
+    later = {9001: "CREATE TABLE later (n BIGINT)", 9002: "CREATE TABLE heads (n BIGINT)"}
+    monkeypatch.setattr(schema, "migrations", lambda: known | later)
+    with pytest.raises(SetupError, match="already exists"):
+        open_book()
+    assert applied(database) == known.keys()
+    del later[9002]
+    assert applied(open_book().database) == {*known, 9001}
+
+
+def test_a_newer_format_is_refused(open_book):
+    open_book().run(lambda book: book.database.execute("INSERT INTO migrations VALUES (9001)"))
+    with pytest.raises(SetupError, match=r"has format 9001, .* run a newer budgetd"):
+        open_book()
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("issuer", "https://other.test"), ("unit", "EUR"), ("decimals", 2)]
+)
+def test_a_ledger_opens_only_under_the_terms_that_made_it(config, new_connection, time, key, value):
+    epoch = MeterBook(new_connection(), time, config).open().epoch
+    resource = msgspec.structs.replace(config.resource, **{key: value})
+    changed = msgspec.structs.replace(config, resource=resource)
+    with pytest.raises(SetupError, match=f"was made with {key} = .*, not {value!r}; change it"):
+        MeterBook(new_connection(), time, changed).open()
+    assert MeterBook(new_connection(), time, config).open().epoch == epoch
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("version = 1", "has lost transactions"),
+        ("unit = 'EUR', epoch_id = 'another'", "was made with unit = 'EUR'"),
+        ("moved_to = 'elsewhere'", "was moved to elsewhere"),
+        ("role = 'another'", "no longer there"),
+    ],
+)
+def test_a_ledger_that_changes_under_a_process_is_refused(open_book, change, cause):
+    book = open_book()
+    book.run(add(1))
+    book.run(add(1))
+    other = open_book().database
+    other.begin("jars")
+    other.execute(f"UPDATE heads SET {change}")
+    other.commit()
+    for _ in range(2):
+        with pytest.raises(StoreError, match=cause):
+            book.run(add(1))
+
+
+def test_an_older_ledger_serves_again_under_a_new_epoch(open_book, time):
+    book, other = open_book(), open_book()
+    book.run(add(1))
+    other.head.start_epoch(time.wall_ms())
+    other.database.begin("jars")
+    other.database.write(HEADS, [other.head])
+    other.database.commit()
+    assert book.run(lambda book: book.epoch.id) == other.head.epoch_id
+
+
+def test_a_stamped_second_survives_a_restart_with_the_clock_set_back(open_book, time):
+    book = open_book()
+    book.run(now)
+    time.advance(5)
+    book.run(JarBook.stamp)
+    time.jump(-60)
+    assert open_book().run(now) == book.run(now) == time.wall_ms() + 60_000
+
+
+@pytest.mark.parametrize(("seconds", "cause"), [(301, "ahead"), (-301, "behind")])
+def test_a_far_clock_jump_stops_the_ledger_until_it_is_undone(open_book, time, seconds, cause):
+    book = open_book()
+    before = book.run(now)
+    time.jump(seconds)
+    with pytest.raises(CallError, match=f"301 seconds {cause}"):
+        book.run(now)
+    time.jump(-seconds)
+    assert book.run(now) == before
+
+
+def test_a_pause_between_reading_the_two_clocks_is_no_jump(open_book, time):
+    book = open_book()
+
+    def begin_then_pause(role):
+        del book.database.begin
+        wall_ms = book.database.begin(role)
+        time.advance(3600)
+        return wall_ms
+
+    book.database.begin = begin_then_pause
+    book.run(now)
+    assert book.run(now) == time.wall_ms()
