@@ -6,7 +6,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from budgetd.aauth.refusal import Refusal
-from budgetd.aauth.shapes import Name, UnixTime, decode_json
+from budgetd.aauth.shapes import Name, NumericDate, Scope, UnixTime, decode_json
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class Epoch(msgspec.Struct, frozen=True):
 
 
 class AuthorizationRequest(msgspec.Struct):
-    scope: str
+    scope: Scope
     account: Name | UnsetType = UNSET
     budget: Any = UNSET
     """Read apart, since a bad one has an error code of its own."""
@@ -50,7 +50,7 @@ class UsageRequest(msgspec.Struct):
 
 class RevocationRequest(msgspec.Struct):
     jti: Name
-    exp: UnixTime
+    exp: NumericDate
 
 
 def invalid_request(detail: str) -> Refusal:

@@ -6,13 +6,13 @@ import msgspec
 
 from budgetd.aauth.keys import PublicKey, SigningKey, b64url, unb64url
 from budgetd.aauth.refusal import Refusal, signature_error
-from budgetd.aauth.shapes import decode_json
+from budgetd.aauth.shapes import Name, decode_json
 
 
 class JwtHeader(msgspec.Struct):
     alg: str | None = None
     typ: str | None = None
-    kid: str | None = None
+    kid: Name | None = None
     crit: Any = msgspec.UNSET
 
 

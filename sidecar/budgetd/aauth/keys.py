@@ -1,8 +1,8 @@
 """JWKs, and signing and verifying with them. Signatures are in JOSE form."""
 
 import base64
+import contextlib
 import hashlib
-import re
 from typing import Any, Self
 
 import msgspec
@@ -19,7 +19,6 @@ _KEY_TYPES = {"Ed25519": ("OKP", "Ed25519"), "ES256": ("EC", "P-256")}
 ALGORITHMS = tuple(_KEY_TYPES)
 SIGNATURE_SIZE = 64
 
-_BASE64URL = re.compile(r"[A-Za-z0-9_-]*")
 _ECDSA = ec.ECDSA(hashes.SHA256())
 
 
@@ -28,10 +27,12 @@ def b64url(data: bytes) -> str:
 
 
 def unb64url(text: str) -> bytes:
-    """Raises ValueError unless `text` is unpadded base64url."""
-    if not _BASE64URL.fullmatch(text):
-        raise ValueError("not unpadded base64url")
-    return base64.urlsafe_b64decode(text + "==")
+    """Raises ValueError unless `text` is the one unpadded base64url spelling of its bytes."""
+    with contextlib.suppress(ValueError):
+        data = base64.urlsafe_b64decode(text + "==")
+        if b64url(data) == text:
+            return data
+    raise ValueError("not unpadded base64url")
 
 
 class Ed25519Key(msgspec.Struct, frozen=True, gc=False):
@@ -105,6 +106,8 @@ def parse_jwk(jwk: dict[str, Any], owner: str) -> PublicKey:
             raise ValueError(f'alg {alg} needs kty "{kty}" and crv "{crv}"')
         if jwk.get("use", "sig") != "sig":
             raise ValueError('its use is not "sig"')
+        if "d" in jwk:
+            raise ValueError("it includes its private half, so anyone could sign with it")
         if alg == "Ed25519":
             return Ed25519Key(_coordinate(jwk, "x"))
         point = b"\x04" + _coordinate(jwk, "x") + _coordinate(jwk, "y")

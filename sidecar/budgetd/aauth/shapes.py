@@ -8,31 +8,47 @@ import msgspec
 T = TypeVar("T")
 
 MAX_NAME_LENGTH = 256
+MAX_SCOPE_LENGTH = 4096
+MAX_JSON_DEPTH = 32
 
 # These become database keys, so they are short, and hold no NUL (which PostgreSQL cannot store).
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\0]*$")]
+Scope = Annotated[str, msgspec.Meta(max_length=MAX_SCOPE_LENGTH, pattern=r"^[^\0]*$")]
 UnixTime = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
+NumericDate = Annotated[float, msgspec.Meta(ge=0, le=2**40)]
+"""A JWT's time, which may have a fraction (RFC 7519 §2)."""
 
 
-def _refuse_repeats(members: list[tuple[str, object]]) -> None:
+def _values(members: list[tuple[str, object]]) -> list[object]:
     """Parsers disagree on which of two amounts wins, so neither does."""
-    if len(dict(members)) != len(members):
+    unique = dict(members)
+    if len(unique) != len(members):
         raise ValueError("a JSON object has the same member twice")
+    return list(unique.values())
 
 
-_REPEAT_FINDER = json.JSONDecoder(object_pairs_hook=_refuse_repeats)
+_AS_LISTS = json.JSONDecoder(object_pairs_hook=_values)
+
+
+def _is_shallow(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH):
+        level = [item for each in level if type(each) is list for item in each]
+    return not any(type(each) is list for each in level)
 
 
 def decode_json(data: bytes, shape: type[T]) -> T:
     """Raises ValueError, whatever is wrong with `data`."""
     try:
         value = msgspec.json.decode(data, type=shape)
-        _REPEAT_FINDER.decode(data.decode())
-        return value
+        lists = _AS_LISTS.decode(data.decode())
+        if data.count(b"[") + data.count(b"{") <= MAX_JSON_DEPTH or _is_shallow(lists):
+            return value
     except RecursionError:
-        raise ValueError("JSON is nested too deeply") from None
+        pass
     except msgspec.DecodeError as error:
         raise ValueError(str(error)) from None
+    raise ValueError(f"JSON is nested more than {MAX_JSON_DEPTH} deep")
 
 
 def is_name(text: str) -> bool:

@@ -11,7 +11,9 @@ from budgetd.aauth.http import HttpRequest, HttpResponse
 from budgetd.aauth.refusal import Refusal, quoted, signature_error
 
 MAX_FIELD_SIZE = 16 * 1024
+MAX_FIELD_PARTS = 256
 MAX_COMPONENTS = 32
+MAX_QUERY_PARAMETERS = 256
 
 
 class Component(msgspec.Struct, frozen=True):
@@ -37,8 +39,14 @@ def invalid_signature(detail: str) -> Refusal:
 
 def parse_dictionary(name: str, field: str) -> dict[str, tuple[Any, dict[str, Any]]]:
     """An RFC 9651 Dictionary, as `{member: (value, parameters)}`."""
-    if len(field) > MAX_FIELD_SIZE:
-        raise invalid_signature(f"{name} is longer than {MAX_FIELD_SIZE} bytes.")
+    if len(field) > MAX_FIELD_PARTS:
+        if len(field) > MAX_FIELD_SIZE:
+            raise invalid_signature(f"{name} is longer than {MAX_FIELD_SIZE} bytes.")
+        # Parsing costs by the part: a field of tiny ones would take as long as 100 requests.
+        if sum(map(field.count, ",; ")) > MAX_FIELD_PARTS:
+            raise invalid_signature(
+                f"{name} has more than {MAX_FIELD_PARTS} commas, semicolons and spaces."
+            )
     try:
         return http_sf.parse(field.encode(), tltype="dictionary")  # type: ignore[return-value]
     except ValueError as error:
@@ -130,10 +138,17 @@ def _derived(component: Component, request: HttpRequest) -> str | None:
         case "@target-uri":
             return f"https://{normal_authority(request.authority)}{_target(request)}"
         case "@query-param":
-            pairs = parse_qsl(request.query, keep_blank_values=True)
-            values = [v for k, v in pairs if _form_encoded(k) == component.query_name]
+            values = [v for k, v in _query_parameters(request.query) if k == component.query_name]
             return _form_encoded(values[0]) if len(values) == 1 else None
     return None
+
+
+@functools.lru_cache(maxsize=1)
+def _query_parameters(query: str) -> list[tuple[str, str]]:
+    """(encoded name, value). Cached, since one signature may cover many."""
+    if len(query) > MAX_FIELD_SIZE or query.count("&") >= MAX_QUERY_PARAMETERS:
+        raise invalid_signature("The query is too long to sign by @query-param. Cover @query.")
+    return [(_form_encoded(k), v) for k, v in parse_qsl(query, keep_blank_values=True)]
 
 
 def _target(request: HttpRequest) -> str:

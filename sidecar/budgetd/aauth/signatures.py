@@ -174,9 +174,10 @@ def _verify(signature: Signature, key: PublicKey, base: bytes) -> None:
         raise invalid_signature(
             f"The signature is {len(signature.value)} bytes long, not {SIGNATURE_SIZE}.{hint}"
         )
+    hint = ' The value of @query starts with "?".' if "@query" in signature.signed.covered else ""
     raise invalid_signature(
         "The signature does not verify. Either another key made it, or the method, host, "
-        "raw path or a covered header changed after signing."
+        f"raw path or a covered header changed after signing.{hint}"
     )
 
 

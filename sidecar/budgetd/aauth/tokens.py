@@ -1,8 +1,7 @@
 """The claims of person and auth tokens."""
 
 import functools
-import sys
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -12,7 +11,7 @@ from budgetd.aauth.identifiers import ACCESS_DWK, PERSON_DWK, is_identifier
 from budgetd.aauth.jwt import Jwt, invalid_jwt
 from budgetd.aauth.keys import ALGORITHMS, PublicKey, parse_jwk, thumbprint, unsupported_algorithm
 from budgetd.aauth.refusal import PERSON_TOKEN_REQUIRED, Refusal, quoted
-from budgetd.aauth.shapes import Name, decode_json
+from budgetd.aauth.shapes import Name, NumericDate, Scope, decode_json
 
 AGENT_TYP = "aa-agent+jwt"
 PERSON_TYP = "aa-person+jwt"
@@ -21,8 +20,6 @@ RESOURCE_TYP = "aa-resource+jwt"
 
 MAX_LIFETIME_S = 3600
 RESOURCE_TOKEN_LIFETIME_S = 300
-
-_NumericDate = Annotated[float, msgspec.Meta(ge=0, le=2**40)]
 
 
 class _Confirmation(msgspec.Struct):
@@ -33,14 +30,14 @@ class _Claims(msgspec.Struct):
     iss: Name
     dwk: str
     jti: Name
-    iat: _NumericDate
-    exp: _NumericDate
+    iat: NumericDate
+    exp: NumericDate
     aud: str
     sub: Name
     cnf: _Confirmation
-    nbf: _NumericDate = 0
+    nbf: NumericDate = 0
     ps: Name | None = None
-    scope: Annotated[str, msgspec.Meta(max_length=4096, pattern=r"^[^\0]*$")] | None = None
+    scope: Scope | None = None
     account: Name | None = None
     tenant: Name | None = None
     mission_s256: Name | None = None
@@ -73,6 +70,12 @@ class Token(msgspec.Struct, frozen=True, gc=False):
 @functools.lru_cache(maxsize=256)
 def split_scope(scope: str) -> tuple[str, ...]:
     return tuple(name for name in scope.split(" ") if name)
+
+
+@functools.lru_cache(maxsize=256)
+def _shared(text: str) -> str:
+    """One copy of what many cached tokens repeat. Python 3.12 never frees an interned string."""
+    return text
 
 
 def person_token_required(presented: str) -> Refusal:
@@ -109,12 +112,11 @@ def read_token(jwt: Jwt, audience: str) -> Token:
     key = parse_jwk(claims.cnf.jwk, "The token's cnf.jwk")
     return Token(
         is_auth=is_auth,
-        # Interned, because a cache holds many tokens that repeat these.
-        iss=sys.intern(claims.iss),
-        dwk=sys.intern(claims.dwk),
-        kid=sys.intern(header.kid),
-        ps=sys.intern(ps),
-        scope=sys.intern(claims.scope or ""),
+        iss=_shared(claims.iss),
+        dwk=_shared(claims.dwk),
+        kid=_shared(header.kid),
+        ps=_shared(ps),
+        scope=_shared(claims.scope or ""),
         jti=claims.jti,
         iat=int(claims.iat),
         exp=int(claims.exp),

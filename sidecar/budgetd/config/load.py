@@ -1,7 +1,5 @@
 """Reads the configuration from TOML and the environment, and words what is wrong with it."""
 
-import difflib
-import json
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -11,11 +9,32 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from budgetd.config.environment import ENV_PREFIX as ENV_PREFIX
+from budgetd.config.environment import apply_environment
+from budgetd.config.keys import choices, fields, nearest, root
 from budgetd.config.schema import Config
 from budgetd.errors import SetupError
 
 DEFAULT_FILE = Path("budgetd.toml")
-ENV_PREFIX = "BUDGETD_"
+
+# What a line that is not TOML may look like, and its cure. The first match wins.
+_SYNTAX_ADVICE = {
+    r"[\u2018\u2019\u201c\u201d]": 'use straight quotes, like "this"',
+    r"[\xa0\u200b\u202f\ufeff]": "retype its spaces, since one is an invisible special character",
+    r'=\s*"[^"]*\\': "put a Windows path in single quotes",
+    r"=\s*\d+[, ]\d": "write a number like 1_000_000, with no comma or space",
+    r"=\s*(True|False|TRUE|FALSE)\b": "write true or false in lower case",
+    r"=\s*(?!true|false)[A-Za-z/.$~]|=\s*\d+\.\d+\.": "put text in quotes",
+    r"^\s*[\w.]+:": "write key = value",
+}
+
+_TYPE_ADVICE = {
+    "int": "write a whole number, without quotes (amounts count the smallest unit)",
+    "bool": "write true or false, without quotes",
+    "str": "write it in quotes",
+    "array": "write a list, in [brackets]",
+    "object": 'write a table, like { name = "value" }',
+}
 
 
 def load_config(file: Path | None, environment: Mapping[str, str]) -> Config:
@@ -24,12 +43,19 @@ def load_config(file: Path | None, environment: Mapping[str, str]) -> Config:
         file = DEFAULT_FILE
     raw = {} if file is None else _read(file)
     try:
-        _apply_environment(raw, environment)
-        if file is None and not raw.keys() & {"resource", "issuer"}:
-            raise SetupError(f"there is no {DEFAULT_FILE} here; run budgetd init, or pass --config")
+        set_by = apply_environment(raw, environment)
+    except ValueError as error:
+        raise SetupError(str(error)) from None
+    if file is None and not raw.keys() & {"resource", "issuer"}:
+        raise SetupError(f"there is no {DEFAULT_FILE} here; run budgetd init, or pass --config")
+    try:
         return parse_config(raw, Path.cwd() if file is None else file.absolute().parent)
     except ValueError as error:
-        raise SetupError(f"{file or 'the environment'}: {error}") from None
+        source = file or "the environment"
+        for key, variable in set_by.items():
+            if re.match(rf"{re.escape(key)}[:.\[]", str(error)):
+                source = variable
+        raise SetupError(f"{source}: {error}") from None
 
 
 def parse_config(raw: dict[str, Any], folder: Path) -> Config:
@@ -38,9 +64,14 @@ def parse_config(raw: dict[str, Any], folder: Path) -> Config:
     def decode(kind: type, value: object) -> Path:
         if kind is not Path or not isinstance(value, str) or not value:
             raise TypeError("write a path, in quotes")
-        return folder / Path(value).expanduser()
+        if not value.isprintable():  # In double quotes, C:\new has a line break.
+            raise ValueError("it has a control character; put a Windows path in single quotes")
+        try:
+            return folder / Path(value).expanduser()
+        except RuntimeError:
+            raise ValueError("its ~ names no user's home; write the path in full") from None
 
-    tidy = _tidy({"data_dir": "data"} | raw, inspect.type_info(Config), "")
+    tidy = _tidy({"data_dir": "data"} | raw, root(), "")
     try:
         config = msgspec.convert(tidy, Config, dec_hook=decode)
     except msgspec.ValidationError as error:
@@ -52,62 +83,74 @@ def parse_config(raw: dict[str, Any], folder: Path) -> Config:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text("utf-8-sig"))
+        text = file.read_text("utf-8-sig")
     except OSError as error:
         raise SetupError(f"cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SetupError(f"{file} is not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SetupError(f"{file} is not valid TOML: {error}") from None
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"{file} is not valid TOML: {error}{_cure(text, str(error))}") from None
 
 
-def _choices(kind: inspect.Type) -> tuple[inspect.Type, ...]:
-    return kind.types if isinstance(kind, inspect.UnionType) else (kind,)
-
-
-def _fields(kind: inspect.Type) -> dict[str, inspect.Type]:
-    """Empty unless `kind` is a section."""
-    sections = [each for each in _choices(kind) if isinstance(each, inspect.StructType)]
-    return {field.encode_name: field.type for each in sections for field in each.fields}
-
-
-def _nearest(name: str, known: Iterable[str]) -> str:
-    return difflib.get_close_matches(name, list(known), n=1, cutoff=0)[0]
+def _cure(text: str, error: str) -> str:
+    """Names the line's key but never quotes its value, which may be a password."""
+    at = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(at[1]) - 1 if at else -1]
+    key = re.match(r"\s*([\w.-]+)\s*[=:]", line)
+    for pattern, advice in _SYNTAX_ADVICE.items():
+        if re.search(pattern, line):
+            return f"; for {key[1]}, {advice}" if key else f"; {advice}"
+    return f"; see {key[1]}" if key else ""
 
 
 def _tidy(value: Any, kind: inspect.Type, path: str) -> Any:
     """Strips stray spaces from text, and refuses unknown keys."""
     if isinstance(value, str):
-        return value.strip()
-    if isinstance(value, dict) and (fields := _fields(kind)):
+        value = value.strip()
+    if isinstance(value, dict) and (known := fields(kind)):
         prefix = path and f"{path}."
         for name in value:
-            if name not in fields:
-                raise ValueError(f"{prefix}{name}: unknown key; {_advice(name, fields, prefix)}")
-        return {name: _tidy(item, fields[name], prefix + name) for name, item in value.items()}
-    for each in _choices(kind):
+            if name not in known:
+                raise ValueError(f"{prefix}{name}: unknown key; {_advice(name, known, prefix)}")
+        return {name: _tidy(item, known[name], prefix + name) for name, item in value.items()}
+    for each in choices(kind):
         if isinstance(each, inspect.ListType) and isinstance(value, list):
             return [_tidy(item, each.item_type, f"{path}[{n}]") for n, item in enumerate(value)]
         if isinstance(each, inspect.ListType) and isinstance(value, dict):
             raise ValueError(f"{path}: this is a list; write [[{path}]], with double brackets")
+        if isinstance(each, inspect.StructType) and isinstance(value, list):
+            raise ValueError(f"{path}: there is only one; write [{path}], with single brackets")
         if isinstance(each, inspect.DictType) and isinstance(value, dict):
             return {
                 key: _tidy(item, each.value_type, f"{path}.{key}") for key, item in value.items()
             }
-        if isinstance(each, inspect.LiteralType) and value not in each.values:
-            raise ValueError(f"{path}: write one of {', '.join(map(repr, each.values))}")
+        if isinstance(each, inspect.LiteralType) and value is not None:
+            return _choose(value, each, path)
     return value
 
 
-def _advice(name: str, fields: Iterable[str], prefix: str) -> str:
-    nearest = _nearest(name.lower(), fields)
-    if prefix and name in Config.__struct_fields__ and not _fields(_top_level()[name]):
+def _choose(value: object, kind: inspect.LiteralType, path: str) -> object:
+    for choice in kind.values:
+        if _letters(choice) == _letters(value):
+            return choice
+    raise ValueError(f"{path}: write one of {', '.join(map(repr, kind.values))}")
+
+
+def _letters(value: object) -> str:
+    return re.sub("[-_ ]", "", str(value)).lower()
+
+
+def _advice(name: str, known: Iterable[str], prefix: str) -> str:
+    """A key typed at the end of the file lands in the last section, so look in the others."""
+    top = fields(root())
+    if prefix and name in top and not fields(top[name]):
         return "move it above the first [section]"
-    return f"did you mean {prefix}{nearest}?"
-
-
-def _top_level() -> dict[str, inspect.Type]:
-    return _fields(inspect.type_info(Config))
+    homes = [f"[{section}]" for section, kind in top.items() if name in fields(kind)]
+    if homes:
+        return f"move it under {' or '.join(homes)}"
+    return f"did you mean {prefix}{nearest(name.lower(), known)}?"
 
 
 def _reword(message: str) -> str:
@@ -118,41 +161,8 @@ def _reword(message: str) -> str:
         problem = f"{missing[1]}: this key is required"
     if re.match(r"[\w.]+: ", problem):  # A BadValue, which names its own key.
         return f"{path}.{problem}" if path else problem
-    if re.match(r"Expected `int[^`]*`, got", problem):
-        problem = "write a whole number, without quotes (amounts count the smallest unit)"
+    if wrong_type := re.match(r"Expected `(\w+)[^`]*`, got", problem):
+        problem = _TYPE_ADVICE.get(wrong_type[1], problem)
+    elif bound := re.fullmatch(r"Expected `\w+` ([<>])= (.+)", problem):
+        problem = f"write at {'most' if bound[1] == '<' else 'least'} {bound[2]}"
     return f"{path}: {problem}"
-
-
-def _apply_environment(raw: dict[str, Any], environment: Mapping[str, str]) -> None:
-    """BUDGETD_DATA_DIR sets data_dir, and BUDGETD_LISTEN_GRPC sets listen.grpc.
-
-    Names that start with no section's are left alone: clients and Kubernetes set some.
-    """
-    top = _top_level()
-    for variable, text in sorted(environment.items()):
-        if not variable.startswith(ENV_PREFIX) or not text.strip():
-            continue
-        name = variable.removeprefix(ENV_PREFIX).lower()
-        section, _, key = name.partition("_")
-        if name in top:
-            raw[name] = _environment_value(variable, text, top[name])
-        elif section in top:
-            fields = _fields(top[section])
-            if key not in fields:
-                known = f"{section}_{_nearest(key, fields)}" if fields else section
-                raise ValueError(f"{variable}: unknown; did you mean {ENV_PREFIX}{known.upper()}?")
-            if isinstance(table := raw.setdefault(section, {}), dict):
-                table[key] = _environment_value(variable, text, fields[key])
-
-
-def _environment_value(variable: str, text: str, kind: inspect.Type) -> Any:
-    textual = inspect.StrType | inspect.LiteralType | inspect.CustomType
-    if any(isinstance(each, textual) for each in _choices(kind)):
-        return text
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        try:
-            return json.loads(text)
-        except ValueError:
-            raise ValueError(f"{variable}: write its value as in the file, or as JSON") from None

@@ -1,10 +1,14 @@
 """Kinds of value that several sections share."""
 
+import re
 from urllib.parse import urlsplit
 
 import msgspec
 
 from budgetd.aauth.identifiers import is_host, is_identifier
+from budgetd.aauth.signature_base import normal_authority
+
+_AUTHORITY = re.compile(r"(?:[a-z0-9_.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?")
 
 
 class Section(msgspec.Struct, kw_only=True):
@@ -32,6 +36,14 @@ def host(key: str, text: str) -> str:
     if not is_host(text.lower()):
         raise BadValue(key, f'{text!r} is not a host name like "keys.example.com"')
     return text.lower()
+
+
+def authority(key: str, text: str) -> str:
+    """A Host header's value, as a signature covers it."""
+    tidy = normal_authority(text)
+    if not _AUTHORITY.fullmatch(tidy):
+        raise BadValue(key, f'{text!r} is not a host like "api.example.com" or "localhost:8080"')
+    return tidy
 
 
 def base_url(key: str, text: str) -> str:

@@ -9,6 +9,7 @@ from budgetd.aauth.shapes import MAX_NAME_LENGTH, is_name
 from budgetd.errors import CallError, Reason, invalid
 
 MAX_HOLD_ID_LENGTH = 128
+MAX_LEASE_MS = 315_576_000_000_000  # The longest valid protobuf Duration.
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
 
@@ -24,8 +25,8 @@ def check_amount(name: str, amount: int | None) -> None:
 
 
 def check_lease(lease_ms: int | None) -> None:
-    if lease_ms is not None and lease_ms <= 0:
-        raise invalid("lease must be at least a millisecond; leave it out for the default")
+    if lease_ms is not None and not 0 < lease_ms <= MAX_LEASE_MS:
+        raise invalid("lease must be from 1 ms to 10,000 years; leave it out for the default")
 
 
 def check_names(**names: str) -> None:

@@ -29,6 +29,7 @@ from budgetd.ledger.records import CounterKind
 from budgetd.ledger.usage import ReadUsage
 from budgetd.meter.challenges import unbound_account
 from budgetd.meter.service import Meter
+from budgetd.meter.split import proof_of_life
 from budgetd.meter.verifier import Untrusted, with_keys
 
 METADATA_PATH = metadata_path(RESOURCE_DWK)
@@ -109,7 +110,10 @@ class Endpoints:
             ],
             EPOCH_MEMBER: self._meter.epoch,
         }
-        return json_response({k: v for k, v in metadata.items() if v}, "max-age=60")
+        document = {name: value for name, value in metadata.items() if value}
+        if proof := proof_of_life(request.query):
+            return json_response(document | proof)
+        return json_response(document, "max-age=60")
 
     async def _jwks(self, request: HttpRequest, body: bytes) -> HttpResponse:
         keys = self._meter.keyring.published(self._meter.clock.seconds())

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -17,7 +18,6 @@ from budgetd.aauth.signatures import (
     BODY_COMPONENTS,
     REQUEST_COMPONENTS,
     SERVER_SCHEME,
-    KeyReference,
     Policy,
     choose_key,
     read_request_signature,
@@ -33,6 +33,9 @@ from budgetd.net.outbound import Outbound
 T = TypeVar("T")
 
 MAX_CACHED_TOKENS = 120_000
+
+# How nearly every agent starts its Signature-Key. A known token and a quote must follow.
+_PLAIN_KEY = re.compile(r'([a-z][a-z0-9_-]{0,63})=jwt; ?jwt="')
 
 
 class KeysNeeded(Exception):
@@ -53,7 +56,6 @@ class Untrusted(Refusal):
 
 
 class _Verified(msgspec.Struct, gc=False):
-    label: str
     token: Token
     issuer: Discovery
     issuer_key: PublicKey
@@ -103,18 +105,14 @@ class Verifier:
         """The token whose key signed the request. Raises `Refusal` or `KeysNeeded`."""
         field = signature_key_field(request.headers, AGENT_SCHEME)
         now = self._clock.seconds()
-        digest = hashlib.sha256(field.encode()).digest()
-        known = self._tokens.get(digest)
-        if known is not None and known.issuer.keys.get(known.token.kid) == known.issuer_key:
-            signature = read_request_signature(request, known.label, policy, now)
+        plain = _PLAIN_KEY.match(field)
+        if plain and field[-1] == '"' and (token := self._cached(field[plain.end() : -1])):
+            signature = read_request_signature(request, plain[1], policy, now)
         else:
             reference = choose_key(field, AGENT_SCHEME)
             signature = read_request_signature(request, reference.label, policy, now)
-            known = self._verify_token(reference)
-            if len(self._tokens) >= MAX_CACHED_TOKENS:
-                self._tokens = dict(list(self._tokens.items())[MAX_CACHED_TOKENS // 4 :])
-            self._tokens[digest] = known
-        token = known.token
+            [text] = reference.require(AGENT_SCHEME, "jwt")
+            token = self._cached(text) or self._verify_token(text)
         if token.not_before - now > policy.window_s:
             raise signature_error(
                 "clock_skew", f"The token is dated {token.not_before - now} seconds ahead."
@@ -135,8 +133,14 @@ class Verifier:
             raise _unless_keys_changed(server, refusal) from None
         return server
 
-    def _verify_token(self, reference: KeyReference) -> _Verified:
-        [text] = reference.require(AGENT_SCHEME, "jwt")
+    def _cached(self, text: str) -> Token | None:
+        """By the JWT alone, so that nobody but an issuer can add to the cache."""
+        known = self._tokens.get(_digest(text))
+        if known is not None and known.issuer.keys.get(known.token.kid) == known.issuer_key:
+            return known.token
+        return None
+
+    def _verify_token(self, text: str) -> Token:
         jwt = split_jwt(text)
         token = read_token(jwt, self._audience)
         issuer = self._trusted(token.iss, token.dwk)
@@ -150,7 +154,10 @@ class Verifier:
                 )
         except Refusal as refusal:
             raise _unless_keys_changed(issuer, refusal) from None
-        return _Verified(reference.label, token, issuer, key)
+        if len(self._tokens) >= MAX_CACHED_TOKENS:
+            self._tokens = dict(list(self._tokens.items())[MAX_CACHED_TOKENS // 4 :])
+        self._tokens[_digest(text)] = _Verified(token, issuer, key)
+        return token
 
     def _trusted(self, issuer: str, dwk: str) -> Discovery:
         if found := self.trusted.get((issuer, dwk)):
@@ -169,6 +176,10 @@ class Verifier:
     def close(self) -> None:
         for discovery in self.trusted.values():
             discovery.close()
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
 
 
 def _unless_keys_changed(discovery: Discovery, refusal: Refusal) -> Exception:

@@ -20,7 +20,7 @@ DEFAULT_LIFETIME_MS = 600_000
 MAX_BACKOFF_MS = 900_000
 MAX_LIFETIME_MS = 86_400_000
 MAX_KEYS = 100
-MAX_WAITERS = 4096
+MAX_WAITERS = 1024
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +65,7 @@ class Discovery:
         now = self._clock.steady_ms()
         if now >= self._drop_at:
             self.metadata, self.keys, self._unusable = None, {}, {}
+            self._allowed_at = min(self._allowed_at, now + MIN_INTERVAL_MS)
         if now >= self._stale_at and self.can_refresh:
             self._start()
 
@@ -151,7 +152,8 @@ class Discovery:
         if "no-store" in control or "no-cache" in control:
             return 0
         if max_age := re.search(r"\bmax-age=\"?([0-9]{1,10})", control):
-            return int(max_age[1]) * 1000
+            age = re.fullmatch("[0-9]{1,10}", headers.get("age", ""))  # In a cache on the way.
+            return (int(max_age[1]) - (int(age[0]) if age else 0)) * 1000
         if "expires" not in headers:
             return DEFAULT_LIFETIME_MS
         try:

@@ -17,6 +17,8 @@ TIMEOUT_S = 5.0
 MAX_RESPONSE_BYTES = 256 * 1024
 
 _NEVER_LOOKED_UP = ("test", "example", "invalid", "localhost")
+_GLOBAL_UNICAST = ipaddress.IPv6Network("2000::/3")
+_NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
 
 
 class OutboundError(Exception):
@@ -29,7 +31,9 @@ def request_to(peer: Peer, method: str, url: object) -> HttpRequest:
         raise OutboundError(f"{quoted(url)} is not a URL")
     try:
         parts = urlsplit(url)
-        usable = parts.scheme == "https" and "@" not in parts.netloc and parts.port != 0
+        # Rebuilt from the host that is checked, since URL parsers disagree on odd ones.
+        authority = f"{parts.hostname}:{parts.port}" if parts.port else f"{parts.hostname}"
+        usable = parts.scheme == "https" and parts.netloc.lower() == authority
     except ValueError:
         usable = False
     if not usable:
@@ -38,13 +42,17 @@ def request_to(peer: Peer, method: str, url: object) -> HttpRequest:
         raise OutboundError(
             f"{quoted(url)} is not on {peer.issuer}; to allow that, add its host to other_hosts"
         )
-    return HttpRequest(method, parts.netloc.lower(), parts.path or "/", parts.query, {})
+    return HttpRequest(method, authority, parts.path or "/", parts.query, {})
 
 
 def is_public(address: str) -> bool:
     ip = ipaddress.ip_address(address)
-    if isinstance(ip, ipaddress.IPv6Address) and (ip.ipv4_mapped or ip.sixtofour):
-        return False
+    if isinstance(ip, ipaddress.IPv6Address):
+        if ip in _NAT64:
+            return is_public(str(ipaddress.IPv4Address(ip.packed[-4:])))
+        # `is_global` passes site-local addresses, and several ways to wrap a private IPv4 one.
+        if ip not in _GLOBAL_UNICAST or ip.sixtofour:
+            return False
     return ip.is_global and not ip.is_multicast
 
 

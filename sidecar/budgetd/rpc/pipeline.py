@@ -1,22 +1,31 @@
 """One Pipeline stream: batches of calls in, batches of results out."""
 
 import asyncio
+import functools
 from collections.abc import AsyncIterator
 from typing import Any
 
 import grpc
 
-from budgetd.errors import CallError, invalid
+from budgetd.errors import CallError, Reason, invalid
+from budgetd.meter.service import MAX_WAITING_CALLS
 from budgetd.rpc.meter_calls import MeterCalls
+from budgetd.rpc.server import MAX_MESSAGE_BYTES
 from budgetd.rpc.status import abort, report, status_code
 from budgetd.v1 import errors_pb2
 from budgetd.v1 import meter_pb2 as pb
 
 MAX_CALLS = 1024
 
-_MAX_UNANSWERED_BATCHES = 8  # Past this we stop reading, so a client that does not read stalls.
-_CALLS_PER_TURN = 128  # Then other streams, and the ledger's answers, get a turn.
-_RESULTS_PER_MESSAGE = 256  # The largest results still fit gRPC's default 4 MiB.
+# Past either of these we stop reading, so a client that does not read stalls.
+MAX_UNANSWERED_BATCHES = 8
+MAX_SLOW_CALLS = 8192
+
+_CALLS_PER_TURN = 128  # Among all busy streams. Then other work, such as a Commit, gets a turn.
+_RESULTS_PER_MESSAGE = 256
+
+_SHEDDABLE = ("reserve", "verify")
+_OVERLOADED = CallError(Reason.OVERLOADED, f"over {MAX_WAITING_CALLS} calls are waiting")
 
 _Started = tuple[int, str, asyncio.Future[Any] | Exception]
 _Context = grpc.aio.ServicerContext[pb.PipelineRequest, pb.PipelineResponse]
@@ -26,8 +35,9 @@ class Pipeline:
     def __init__(self, calls: MeterCalls, context: _Context) -> None:
         self._calls = calls
         self._context = context
-        self._window = asyncio.Semaphore(_MAX_UNANSWERED_BATCHES)
+        self._window = asyncio.Semaphore(MAX_UNANSWERED_BATCHES)
         self._slow: set[asyncio.Task[Any]] = set()
+        self._finished_apart: list[_Started] = []
         # (calls, whether they finish a batch), and None at the end.
         self._outbox: asyncio.Queue[tuple[list[_Started], bool] | None] = asyncio.Queue()
 
@@ -49,69 +59,104 @@ class Pipeline:
                     raise invalid(f"a batch has over {MAX_CALLS} calls")
                 await self._window.acquire()
                 self._outbox.put_nowait((await self._start_all(list(batch.calls)), True))
+                if len(self._slow) > MAX_SLOW_CALLS:
+                    await asyncio.wait(self._slow)
             if self._slow:
                 await asyncio.wait(self._slow)
         finally:
             self._outbox.put_nowait(None)
 
     async def _start_all(self, calls: list[pb.Call]) -> list[_Started]:
+        """What does not fit is shed as it arrives, unread, so that what does fit is served."""
         meter, table = self._calls.meter, self._calls.table
         started: list[_Started] = []
-        waiting = len(calls)
-        meter.arrived += waiting
+        room = MAX_WAITING_CALLS - meter.ledger.backlog - meter.arrived
+        admitted = max(0, min(len(calls), room))
+        meter.arrived += admitted
+        made = 0
         try:
-            for index, call in enumerate(calls):
-                if index and not index % _CALLS_PER_TURN:
-                    await asyncio.sleep(0)
-                meter.arrived -= 1
-                waiting -= 1
+            for call in calls:
                 name = call.WhichOneof("call")
+                if not admitted and name in _SHEDDABLE:
+                    started.append((call.tag, name, _OVERLOADED))
+                    continue
+                if made * max(1, meter.arrived // MAX_CALLS) >= _CALLS_PER_TURN:
+                    made = 0
+                    await asyncio.sleep(0)
+                made += 1
+                if admitted:
+                    meter.arrived -= 1
+                    admitted -= 1
                 try:
                     if name is None:
                         raise invalid("the call is empty, or of a kind that this budgetd lacks")
                     future = table[name].start(getattr(call, name))
                 except Exception as error:
-                    started.append((call.tag, name or "unknown", error))
+                    started.append((call.tag, name or "unknown", _without_frames(error)))
                     continue
                 if isinstance(future, asyncio.Task):
                     self._answer_apart(call.tag, name, future)
                 else:
                     started.append((call.tag, name, future))
         finally:
-            meter.arrived -= waiting
+            meter.arrived -= admitted
         return started
 
     def _answer_apart(self, tag: int, name: str, task: asyncio.Task[Any]) -> None:
         def done(_: object) -> None:
             self._slow.discard(task)
-            self._outbox.put_nowait(([(tag, name, task)], False))
+            if not self._finished_apart:  # Those that finish together share a message.
+                self._outbox.put_nowait((self._finished_apart, False))
+            self._finished_apart.append((tag, name, task))
 
         self._slow.add(task)
         task.add_done_callback(done)
 
     async def _answer(self, started: list[_Started], batch_done: bool) -> None:
+        if started is self._finished_apart:
+            self._finished_apart = []
         response = pb.PipelineResponse()
         add = response.results.add
         for index, (tag, name, future) in enumerate(started):
             if index and not index % _RESULTS_PER_MESSAGE:
-                await self._context.write(response)
+                await self._write(response)
                 response = pb.PipelineResponse()
                 add = response.results.add
             result = add(tag=tag)
+            if isinstance(future, Exception):
+                self._fill_error(result.error, name, future)
+                continue
             try:
-                if isinstance(future, Exception):
-                    raise future
                 outcome = future.result() if future.done() else await future
                 self._calls.fill(name, getattr(result, name), outcome)
             except Exception as error:
-                self._fill_error(result.error, name, error)
+                self._fill_error(result.error, name, _without_frames(error))
         response.batch_done = batch_done
-        await self._context.write(response)
+        await self._write(response)
         if batch_done:
             self._window.release()
 
+    async def _write(self, response: pb.PipelineResponse) -> None:
+        """In pieces if it must be: a larger message would end a stock client's stream."""
+        half = len(response.results) // 2
+        if half and response.ByteSize() > MAX_MESSAGE_BYTES:
+            await self._write(pb.PipelineResponse(results=response.results[:half]))
+            del response.results[:half]
+            await self._write(response)
+        else:
+            await self._context.write(response)
+
     def _fill_error(self, out: errors_pb2.CallError, name: str, error: Exception) -> None:
         failure = report(self._calls.meter.observer, name, error)
-        out.code = status_code(failure.reason)
-        out.reason = getattr(errors_pb2, f"ERROR_REASON_{failure.reason.name}")
-        out.message = str(failure)
+        out.CopyFrom(_error_message(failure.reason, str(failure)))
+
+
+def _without_frames(error: Exception) -> Exception:
+    """A traceback would keep its whole batch in memory until the next garbage collection."""
+    return error.with_traceback(None) if isinstance(error, CallError) else error
+
+
+@functools.lru_cache(maxsize=64)
+def _error_message(reason: Reason, message: str) -> errors_pb2.CallError:
+    name: Any = f"ERROR_REASON_{reason.name}"
+    return errors_pb2.CallError(code=status_code(reason), reason=name, message=message)

@@ -12,6 +12,8 @@ from budgetd.config.schema import Config, Tls
 from budgetd.errors import SetupError
 
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
+MAX_CALLS_PER_CONNECTION = 2048
+MAX_QUEUED_CALLS = 16_384
 
 _MAX_SOCKET_PATH_BYTES = 103  # The least of Linux's and macOS's.
 _LAST_ANSWERS_S = 0.2
@@ -28,6 +30,12 @@ class RpcServer:
                 # gRPC would otherwise let two sidecars, with two ledgers, share one port.
                 ("grpc.so_reuseport", 0),
                 ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+                # gRPC cancels calls that queue past its limit, Commits among them. So a
+                # connection's excess waits at its client, and the queue fits several.
+                ("grpc.max_concurrent_streams", MAX_CALLS_PER_CONNECTION),
+                ("grpc.http.overload_protection", 0),  # It resets calls from within that limit.
+                ("grpc.server.max_pending_requests", MAX_QUEUED_CALLS),
+                ("grpc.server.max_pending_requests_hard_limit", MAX_QUEUED_CALLS),
                 ("grpc.keepalive_permit_without_calls", 1),
                 ("grpc.http2.min_ping_interval_without_data_ms", 5000),
             ]

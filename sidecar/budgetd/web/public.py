@@ -7,8 +7,16 @@ from aiohttp import web
 from budgetd.aauth.refusal import Refusal
 from budgetd.aauth.signature_base import MAX_FIELD_SIZE
 from budgetd.meter.endpoints import MAX_BODY_BYTES, Endpoints, is_public_path
+from budgetd.web.connections import BoundedServer, connection_limit
 from budgetd.web.listener import SHUTDOWN_S
 from budgetd.web.messages import read_body, read_head, write_response
+
+MAX_HEADERS = 128
+MAX_TARGET_BYTES = 8190
+IDLE_TIMEOUT_S = 75.0
+"""For a whole request head to arrive. Longer than load balancers usually keep a connection."""
+
+_READ_AHEAD_BYTES = 64 * 1024
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
@@ -23,13 +31,15 @@ def public_runner(endpoints: Endpoints, proxy: Handler | None) -> web.ServerRunn
             return write_response(refusal.response())
         return write_response(await endpoints.handle(read_head(request), body))
 
-    # A handler is not cancelled when its client hangs up: it may have a hold to settle.
-    server = web.Server(
+    server = BoundedServer(
         handle,
-        handler_cancellation=False,
+        connection_limit(),
         access_log=None,
         auto_decompress=False,
         max_field_size=MAX_FIELD_SIZE,
-        keepalive_timeout=75,
+        max_headers=MAX_HEADERS,
+        max_line_size=MAX_TARGET_BYTES,
+        read_bufsize=_READ_AHEAD_BYTES,
+        keepalive_timeout=IDLE_TIMEOUT_S,
     )
     return web.ServerRunner(server, shutdown_timeout=SHUTDOWN_S)

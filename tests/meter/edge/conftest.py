@@ -1,0 +1,1 @@
+from tests.harness.per_module import *  # noqa: F403

@@ -1,0 +1,1 @@
+from tests.harness.local import *  # noqa: F403

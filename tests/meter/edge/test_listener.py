@@ -1,0 +1,189 @@
+"""The public listener, over raw sockets: framing, limits, and clients that hold on."""
+
+import asyncio
+import contextlib
+import http.client
+import resource
+import socket
+
+import pytest
+from aiohttp import web
+
+from budgetd.aauth.signature_base import MAX_FIELD_SIZE
+from budgetd.meter.endpoints import MAX_BODY_BYTES
+from budgetd.web import messages, public
+from budgetd.web.connections import MAX_HEAD_BYTES, BoundedServer
+from budgetd.web.listener import listening
+from budgetd.web.public import MAX_HEADERS, MAX_TARGET_BYTES
+from tests.harness.issuers import RESOURCE
+from tests.harness.resigning import edited
+
+GET = b"GET /aauth/jwks.json HTTP/1.1\r\nhost: api.test\r\n"
+POST = b"POST /aauth/usage HTTP/1.1\r\nhost: api.test\r\n"
+
+
+def connect(sidecar):
+    return socket.create_connection(("127.0.0.1", sidecar.http_url.rpartition(":")[2]), 30)
+
+
+def status_of(connection):
+    response = http.client.HTTPResponse(connection)
+    response.begin()
+    response.read()
+    return response.status
+
+
+def exchange(sidecar, data):
+    with connect(sidecar) as connection:
+        connection.sendall(data)
+        return status_of(connection)
+
+
+def head_of(request):
+    lines = [f"{request.method} {request.path} HTTP/1.1", f"host: {request.authority}"]
+    return "\r\n".join([*lines, *map(": ".join, request.headers.items()), ""]).encode()
+
+
+def test_limits_on_the_head(sidecar):
+    def headers(count):
+        return GET + b"x: y\r\n" * (count - 1)
+
+    def header(size):
+        return GET + b"x: " + b"y" * size + b"\r\n"
+
+    def target(size):
+        return GET.replace(b"/aauth/jwks.json", b"/aauth/jwks.json?".ljust(size, b"q"))
+
+    for make, limit in [
+        (headers, MAX_HEADERS),
+        (header, MAX_FIELD_SIZE),
+        (target, MAX_TARGET_BYTES),
+    ]:
+        statuses = [exchange(sidecar, make(size) + b"\r\n") for size in (limit, limit + 1)]
+        assert statuses == [200, 400], make
+
+    large = (GET + (b"x: " + b"y" * 1000 + b"\r\n") * 65 + b"x: ").ljust(MAX_HEAD_BYTES + 1, b"y")
+    assert exchange(sidecar, large[: MAX_HEAD_BYTES - 4] + b"\r\n\r\n") == 200
+    assert exchange(sidecar, large) == 431
+
+
+def test_bodies_however_they_are_framed(sidecar, ps):
+    request, body = ps.calling(RESOURCE).post_json("/aauth/usage", {"sub": "alice"})
+    chunked = b"transfer-encoding: chunked\r\n\r\n"
+    chunks = b"".join(b"1\r\n%c\r\n" % byte for byte in body) + b"0\r\n\r\n"
+    assert exchange(sidecar, head_of(request) + chunked + chunks) == 200
+    too_long = b"%x\r\n" % (MAX_BODY_BYTES + 1) + bytes(MAX_BODY_BYTES + 1) + b"\r\n"
+    assert exchange(sidecar, POST + chunked + too_long) == 413
+    assert exchange(sidecar, POST + b"content-length: 10000000000\r\n\r\n") == 413
+    assert exchange(sidecar, POST + b"content-length: 5\r\n" + chunked + b"0\r\n\r\n") == 400
+
+    expecting = b"expect: 100-continue\r\ncontent-length: %d\r\n\r\n" % len(body)
+    with connect(sidecar) as connection:
+        connection.sendall(head_of(request) + expecting)
+        assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(body)
+        assert status_of(connection) == 200
+    with connect(sidecar) as connection:
+        connection.sendall(POST + b"expect: 100-continue\r\n" + chunked)
+        connection.recv(100)
+        connection.sendall(b"not a chunk\r\n")
+        assert status_of(connection) == 400
+
+
+def test_a_body_is_never_decompressed(sidecar, ps):
+    body = b"not gzip"
+    request = ps.calling(RESOURCE).request(
+        "POST", "/aauth/usage", body, {"content-encoding": "gzip"}
+    )
+    assert "JSON is malformed" in sidecar.http(request, body).detail
+
+
+def test_repeated_lines_are_joined_and_odd_bytes_survive(sidecar, ps):
+    body, server = b'{"sub": "a"}', ps.calling(RESOURCE)
+    request = server.request("POST", "/aauth/usage", body, {"x-note": "a, b"}, ["x-note"])
+    lines = b"X-Note:  a \r\nx-other: \xff\xfe\r\nx-NOTE: b\r\ncontent-length: 12\r\n\r\n"
+    assert exchange(sidecar, head_of(edited(request, {"x-note": None})) + lines + body) == 200
+    assert exchange(sidecar, head_of(request) + lines + body) == 401
+    assert exchange(sidecar, GET.replace(b".json", b"\xff%zz") + b"\r\n") in (400, 404)
+
+
+def test_a_token_in_a_broken_header_is_not_logged(sidecar, ps):
+    token = ps.grant().token
+    assert exchange(sidecar, GET + b"signature-key: " + token.encode() + b"\0\r\n\r\n") == 400
+    assert exchange(sidecar, GET + b"\r\n") == 200
+    assert token[-40:] not in sidecar.log_file.read_text()
+
+
+def test_idle_connections_leave_room_for_commits_and_revocations(make_sidecar, ps):
+    sidecar = make_sidecar(start=False)
+    sidecar.wrapper = ["sh", "-c", 'ulimit -n 200 && exec "$@"', "sh"]
+    agent = sidecar.start() and ps.grant()
+    with contextlib.ExitStack() as stack:
+        for n in range(min(600, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 100)):
+            stalled = [b"", GET, POST + b"content-length: 9\r\n\r\n{"][n % 3]
+            with contextlib.suppress(ConnectionError):
+                stack.enter_context(connect(sidecar)).sendall(stalled)
+        assert sidecar.revoke(ps, ps.grant()).status == 200
+        assert sidecar.spend(agent, 1).cost == 1
+    assert [line for line in sidecar.logs() if line["level"] == "error"] == []
+
+
+def test_a_client_that_pipelines_and_never_reads_is_dropped(sidecar):
+    with connect(sidecar) as connection, pytest.raises(ConnectionError):
+        for _ in range(10_000):
+            connection.sendall((GET + b"x: " + b"y" * 8000 + b"\r\n\r\n") * 100)
+    assert exchange(sidecar, GET + b"\r\n") == 200
+
+
+@contextlib.asynccontextmanager
+async def serving(runner):
+    """Yields a function that connects and sends."""
+    async with (
+        listening(runner, "test", "127.0.0.1:0") as address,
+        contextlib.AsyncExitStack() as stack,
+    ):
+
+        async def send(data):
+            reader, writer = await asyncio.open_connection(*address.split(":"))
+            stack.callback(writer.close)
+            writer.write(data)
+            return reader
+
+        yield send
+
+
+async def is_dropped(reader):
+    try:
+        return await reader.read(1) == b""
+    except ConnectionError:
+        return True
+
+
+async def test_a_request_being_served_is_never_dropped_for_room():
+    started, finish = asyncio.Semaphore(0), asyncio.Event()
+
+    async def handle(request):
+        started.release()
+        await finish.wait()
+        return web.Response()
+
+    async with serving(web.ServerRunner(BoundedServer(handle, 2))) as send:
+        first = await send(GET + b"\r\n")
+        await started.acquire()
+        idle = await send(b"")
+        second = await send(GET + b"\r\n")
+        await started.acquire()
+        assert await is_dropped(idle)
+        assert await is_dropped(await send(GET + b"\r\n"))
+        finish.set()
+        assert [await each.readline() for each in (first, second)] == [b"HTTP/1.1 200 OK\r\n"] * 2
+
+
+async def test_slow_heads_and_bodies_time_out(monkeypatch):
+    monkeypatch.setattr(public, "IDLE_TIMEOUT_S", 0.3)
+    monkeypatch.setattr(messages, "BODY_TIMEOUT_S", 0.05)
+    async with serving(public.public_runner(None, None)) as send:
+        slow_body = await send(POST + b"content-length: 9\r\n\r\n{")
+        assert await slow_body.readline() == b"HTTP/1.1 408 Request Timeout\r\n"
+        for reader in [await send(b""), await send(GET)]:
+            assert await is_dropped(reader)
