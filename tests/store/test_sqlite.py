@@ -1,11 +1,13 @@
 """SQLite's log, and its writers' turns."""
 
+import contextlib
+
 import pytest
 
 from budgetd.store import sqlite
 from budgetd.store.database import StoreError
 from budgetd.store.sqlite import WAL_LIMIT_BYTES
-from tests.store.jars import JARS, Jar, JarBook, add
+from tests.store.jars import JARS, Jar, JarBook, add, stored
 
 
 @pytest.fixture
@@ -38,3 +40,20 @@ def test_a_writer_keeps_its_turn_until_its_commit_has_returned(new_connection, t
     first.connection().execute("BEGIN")
     first.commit()
     second.begin("jars")
+
+
+@pytest.mark.parametrize("order", [(0, 0, 1, 1), (0, 1, 0, 1), (0, 1, 1, 0)])
+def test_deleting_the_log_under_two_connections_loses_nothing(new_connection, time, order):
+    books = [JarBook(new_connection(), time).open() for _ in range(2)]
+    for book in books:
+        book.run(add(1, "before"))
+    books[0].database.path.with_name("ledger.db-wal").unlink()
+    acknowledged = {"before": 2}
+    for step, index in enumerate(order):
+        with contextlib.suppress(StoreError):
+            acknowledged[str(step)] = books[index].run(add(1, str(step)))
+    for book in books:
+        book.database.close()
+    assert len(acknowledged) == 3
+    assert stored(database := new_connection()) == acknowledged
+    assert database.query("PRAGMA integrity_check") == [("ok",)]

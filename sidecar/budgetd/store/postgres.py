@@ -25,7 +25,11 @@ _CONNECTION_DEFAULTS = {
     "keepalives_count": 3,
 }
 # Set for each transaction, so that neither a reloaded server config nor a pooler can undo it.
-_BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on"
+_BEGIN_WRITE = """
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL synchronous_commit = on;
+    SET LOCAL client_min_messages = warning
+"""
 # The idle timeout takes the lock away from a replica that froze while it held it.
 _LOCK_HEAD = """
     SET LOCAL lock_timeout = '5s';

@@ -75,9 +75,13 @@ class SqliteDatabase(Database):
         self._inode = inode
 
     def _check_log(self) -> None:
-        if _inode(self._log_path) != self._log_inode:
-            self.query("PRAGMA wal_checkpoint(TRUNCATE)")  # Saves it, from the open descriptor.
-            raise self._fail(f"{self._log_path} was removed while in use")
+        if _inode(self._log_path) == self._log_inode:
+            return
+        self._check_file()
+        # Our descriptor still reads it. But if a new log has begun, the old one is saved already.
+        if not os.path.exists(self._log_path) or not os.path.getsize(self._log_path):
+            self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        raise self._fail(f"{self._log_path} was removed while in use")
 
     def _take_turn(self, folder: int) -> None:
         """Keeps other writers out until after our commit's checkpoint, as SQLite's lock does not.
@@ -106,6 +110,7 @@ class SqliteDatabase(Database):
             self._start_writing()
         else:
             self._take_turn(self._folder)
+            self._check_log()
         self.query("BEGIN IMMEDIATE")
 
     def _start_writing(self) -> None:
