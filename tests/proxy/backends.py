@@ -63,6 +63,8 @@ class FakeBackend:
         self.cancelled = False
         self.gate = threading.Event()
         self.gate.set()
+        self.tokenizer_gate = threading.Event()
+        self.tokenizer_gate.set()
 
     @property
     def served(self):
@@ -90,8 +92,8 @@ class FakeBackend:
 
         self.script = script
 
-    async def opened(self):
-        while not self.gate.is_set():
+    async def opened(self, gate=None):
+        while not (gate or self.gate).is_set():
             await asyncio.sleep(0.01)
 
     def close(self):
@@ -125,6 +127,7 @@ class FakeBackend:
         if request.path == "/apply-template":
             return web.json_response({"prompt": self.preamble + prompt_text(seen.json)})
         if request.path == "/tokenize":
+            await self.opened(self.tokenizer_gate)
             text = seen.json.get("content") or self.preamble + prompt_text(seen.json)
             return web.json_response({"tokens": [1] * len(text.split())})
         if self.script is not None:
@@ -134,7 +137,7 @@ class FakeBackend:
         return await self._generate(request, seen.json)
 
     async def _generate(self, request, fields):
-        prompt = len((self.preamble + prompt_text(fields)).split())
+        prompt = max(1, len((self.preamble + prompt_text(fields)).split()))
         if request.path == "/v1/embeddings":
             return web.json_response({"data": [], "usage": {"prompt_tokens": prompt}})
         output = min(self.writes, fields.get("max_tokens") or fields["max_output_tokens"])

@@ -25,7 +25,8 @@ from tests.proxy.backends import EVENT_STREAM, delta, event, usage
 
 DONE = event(b"[DONE]")
 STREAM = chat(stream=True, max_tokens=50)
-ERROR = {"error": {"message": "out of memory"}}
+ERROR = {"error": {"message": "too long", "code": 400}}
+FAULT = {"error": {"message": "Failed to parse input at pos 0: the whole answer", "code": 500}}
 
 
 def test_a_stream_pays_its_true_cost_without_asking_for_usage(proxy, grant):
@@ -97,7 +98,8 @@ def test_a_hang_up_before_an_unstreamed_answer_pays_its_true_cost(proxy, backend
         ([b'data:{"usage":\r\ndata: ' + json.dumps(usage(7, 2)).encode() + b"}\r\n\r\n"], 11),
         ([event({"usage": usage(7, 2)})[:-2]], 11),
         ([{"type": "response.incomplete", "response": {"usage": usage(7, 2)}}], 11),
-        ([delta(usage=usage(7, 2)), ERROR], 11),
+        ([delta(usage=usage(7, 2)), FAULT], None),
+        ([FAULT], None),
         ([ERROR, DONE], 0),
         ([delta(), DONE], None),
         ([delta(), ERROR], None),
@@ -160,13 +162,31 @@ def test_a_backend_that_ignores_its_limit_cannot_break_the_cap(proxy, backend, g
     assert "than its limit allowed" in proxy.log_file.read_text()
 
 
-@pytest.mark.parametrize("status", [400, 404, 429, 500, 503])
+@pytest.mark.parametrize("status", [400, 404, 429, 502, 503])
 def test_a_backends_refusal_is_passed_on_and_costs_nothing(proxy, backend, grant, status):
     backend.answer(ERROR, status, {"retry-after": "3"})
     answer = post(proxy, grant(1000), STREAM)
     assert (answer.status, json.loads(answer.body)) == (status, ERROR)
     assert answer.headers["retry-after"] == "3"
     assert (budget(answer).cost, budget(answer).remaining) == (0, 1000)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "cost"),
+    [
+        (500, FAULT, 1000),
+        (500, b"Internal Server Error", 1000),
+        (504, b"", 1000),
+        (500, {"error": {"message": "model requires more system memory (9 GiB)"}}, 0),
+    ],
+)
+def test_an_error_that_may_follow_work_is_charged_in_full(
+    proxy, backend, grant, status, body, cost
+):
+    backend.answer(body, status)
+    answer = post(proxy, grant(1000), chat())
+    assert (answer.status, budget(answer).cost) == (status, cost)
+    assert ("x-should-retry" in answer.headers) == bool(cost)
 
 
 @pytest.mark.parametrize("status", [307, 401, 403])
@@ -192,21 +212,14 @@ def test_a_backend_that_takes_a_request_and_fails_is_charged_in_full(make_proxy,
     async def hang(request):
         await asyncio.sleep(30)
 
-    async def gateway_timeout(request):
-        return web.Response(status=504)
-
     proxy = make_proxy(backend_timeout_seconds=2, backend="other")
-    timeout = (504, "backend_timeout")
-    for script, outcome in {
-        die: (502, "backend_failed"),
-        hang: timeout,
-        gateway_timeout: timeout,
-    }.items():
+    failures = {die: (502, "backend_failed"), hang: (504, "backend_timeout")}
+    for script, outcome in failures.items():
         backend.script = script
         answer = post(proxy, grant(1000), chat())
         assert (problem(answer), budget(answer).cost) == (outcome, 1000)
         assert answer.headers["x-should-retry"] == "false"
-    assert len(backend.served) == 3
+    assert len(backend.served) == 2
 
 
 def test_a_slow_reader_holds_the_backend_back_and_is_cut_off(make_proxy, backend, grant):

@@ -156,6 +156,28 @@ def test_a_prompt_that_the_server_refuses_costs_nothing(proxy, agent, client):
     assert settled(proxy, agent) == 0
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        chat(messages=[{"role": 5, "content": "Hi"}]),
+        chat(tools=[{"type": "function"}]),
+        chat([{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]),
+    ],
+)
+def test_a_500_before_any_work_costs_nothing(proxy, agent, body):
+    answer = post(proxy, agent, body)
+    assert (answer.status, budget(answer).cost) == (500, 0), answer.body
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_output_quoted_in_an_error_is_not_free(proxy, agent, stream):
+    half_a_character = {"124": 100}
+    answer = post(proxy, agent, chat(max_tokens=3, logit_bias=half_a_character, stream=stream))
+    assert b"Failed to parse input" in answer.body
+    assert settled(proxy, agent) > 0
+    assert journal(proxy, agent) == ["presumed"]
+
+
 def test_twenty_parallel_streams_never_pass_the_grant(proxy, llama, grant):
     agent, start, before = grant(400), threading.Barrier(20), tokens_written(llama)
 

@@ -13,9 +13,10 @@ from budgetd.proxy.backend import BROKEN, JSON, JSON_THEN_CLOSE, Backend, Unreac
 from budgetd.proxy.calls import EMBEDDINGS, RESPONSES, Call
 from budgetd.proxy.holds import Hold, Holds
 from budgetd.proxy.prices import Counts
-from budgetd.proxy.usage import EventReader, EventTooLarge, read_counts
+from budgetd.proxy.usage import EventReader, EventTooLarge, is_refusal, read_counts
 
 _PASSED_HEADERS = ("content-type", "content-encoding", "retry-after", "x-request-id")
+_NO_RETRY = {"x-should-retry": "false"}  # Or OpenAI's clients would pay three times.
 _ONE_WRITE_BYTES = 2**16
 _CATCH_UP_S = 0.002
 
@@ -151,19 +152,21 @@ class Relay:
     async def _failed(
         self, request: web.BaseRequest, hold: Hold, answer: aiohttp.ClientResponse
     ) -> web.StreamResponse:
-        status = answer.status
-        with contextlib.closing(answer):
-            if status == 504:  # A gateway gave up, and the server behind it may have run on.
-                raise await self._broken(hold, TimeoutError())
-            hold.served, text = False, b""
-            # These are about our own key or address. An agent would take them to be about its own.
-            if status < 400 or status in (401, 403, 407):
-                self._backend.complain(f"answered {status}; check proxy.upstream and proxy.api_key")
-                detail = "The inference server turned budgetd away. Nothing was charged."
-                raise await self._refusal(hold, 502, "backend_misconfigured", detail)
-            with contextlib.suppress(*BROKEN):
-                text = await read_whole(answer)
-        return await self._whole(request, hold, status, _passed_headers(answer), text)
+        status, headers, text = answer.status, _passed_headers(answer), b""
+        # These are about our own key or address. An agent would take them to be about its own.
+        if status < 400 or status in (401, 403, 407):
+            answer.close()
+            hold.served = False
+            self._backend.complain(f"answered {status}; check proxy.upstream and proxy.api_key")
+            detail = "The inference server turned budgetd away. Nothing was charged."
+            raise await self._refusal(hold, 502, "backend_misconfigured", detail)
+        with contextlib.suppress(*BROKEN):
+            text = await read_whole(answer)
+        hold.served = not is_refusal(status, text)
+        if hold.served:
+            self._backend.complain(f"answered {status}, so the whole hold was charged")
+            headers |= _NO_RETRY
+        return await self._whole(request, hold, status, headers, text)
 
     async def _whole(
         self,
@@ -247,7 +250,7 @@ class Relay:
             "Its cost is unknown, so all that was held for it is charged."
         )
         refusal = await self._refusal(hold, status, code, detail)
-        refusal.headers["x-should-retry"] = "false"  # OpenAI's clients would pay three times.
+        refusal.headers |= _NO_RETRY
         return refusal
 
     async def _refusal(self, hold: Hold, status: int, error: str, detail: str) -> Refusal:

@@ -12,6 +12,17 @@ MAX_EVENT_BYTES = 16 * 2**20
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 _EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_FAULTS_BEFORE_WORK = (
+    # llama-server
+    "Failed to parse messages",
+    "Failed to parse tools",
+    "image input is not supported",
+    "audio input is not supported",
+    "tools param requires",
+    # Ollama
+    "model requires more system memory",
+    "unable to load model",
+)
 _NULL = msgspec.Raw(b"null")
 
 
@@ -75,6 +86,15 @@ class _Event(_Answer, gc=False):
         return counts or (self.timings.counts() if self.timings else None)
 
 
+class _Fault(msgspec.Struct, gc=False):
+    message: str = ""
+    code: int | str | None = None
+
+
+class _Failure(msgspec.Struct, gc=False):
+    error: _Fault = msgspec.field(default_factory=_Fault)
+
+
 _decode_answer = msgspec.json.Decoder(_Answer).decode
 _decode_event = msgspec.json.Decoder(_Event).decode
 _decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -86,6 +106,21 @@ def read_counts(body: bytes, generates: bool) -> Counts | None:
     except (ValueError, RecursionError):
         return None
     return usage.counts(generates) if usage else None
+
+
+def is_refusal(status: int | None, body: bytes) -> bool:
+    """Whether an error shows that the backend did no work. In a stream it has no `status`.
+
+    A 500 does not: llama-server sends one for output that it cannot parse, and quotes that output.
+    """
+    try:
+        fault = msgspec.json.decode(body, type=_Failure).error
+    except (ValueError, RecursionError):
+        fault = _Fault()
+    code = status or fault.code
+    if isinstance(code, int) and (400 <= code < 500 or code in (501, 502, 503)):
+        return True
+    return fault.message.startswith(_FAULTS_BEFORE_WORK)
 
 
 class EventTooLarge(Exception):
@@ -103,15 +138,15 @@ class EventReader:
         self._wants_usage = wants_usage
         self._strips_running_usage = strips_running_usage
         self._buffer = bytearray()
-        self._served = self._failed = False
+        self._served = self._refused = False
         self.counts: Counts | None = None
         """Set only while no output has followed them."""
         self.last: bytes | None = None
 
     @property
     def refused(self) -> bool:
-        """Whether the backend sent an error before anything else."""
-        return self._failed and not self._served
+        """Whether the backend refused the request, and sent nothing else."""
+        return self._refused and not self._served
 
     def feed(self, chunk: bytes) -> bytes:
         """Raises `EventTooLarge`. Call it no more once `last` is set."""
@@ -146,7 +181,9 @@ class EventReader:
             self._served, self.counts = True, None  # For all we know, it was output.
             return text
         if event.type == "error" or (event.error != _NULL and not event.choices):
-            self._failed = True
+            self._refused = is_refusal(None, data)
+            self._served |= not self._refused
+            self.counts = None  # It may have written more, and kept that back.
             return text
         self._served = True
         counts = event.counts()
