@@ -35,6 +35,24 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
+def stream_json(**members: object) -> None:
+    """Prints an object. A member that is an iterator becomes a list, an item to a line.
+
+    Members are encoded in order, so a later one may be a total that an iterator fills in.
+    """
+    write = sys.stdout.write
+    for index, (name, value) in enumerate(members.items()):
+        write(f'{"," if index else "{"}\n  "{name}": ')
+        if not isinstance(value, Iterator):
+            write(json.dumps(msgspec.to_builtins(value)))
+            continue
+        write("[")
+        for count, item in enumerate(value):
+            write(f"{',' if count else ''}\n    {json.dumps(msgspec.to_builtins(item))}")
+        write("\n  ]")
+    click.echo("\n}")
+
+
 def print_fields(fields: Iterable[tuple[str, object]]) -> None:
     """Labels and values in two columns. A value that is None or empty is left out."""
     shown = [(label, str(value)) for label, value in fields if value not in (None, "")]
@@ -73,9 +91,9 @@ def print_table(
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Callable[[str, int, int], None]]:
+def progress(shown: bool = True) -> Iterator[Callable[[str, int, int], None]]:
     """Yields `report(step, done, total)`, which draws a bar if standard error is a terminal."""
-    if not sys.stderr.isatty():
+    if not (shown and sys.stderr.isatty()):
         yield lambda step, done, total: None
         return
     from rich.console import Console

@@ -3,8 +3,9 @@
 import click
 import msgspec
 
+from budgetd.cli.background import in_background
 from budgetd.cli.options import config_option
-from budgetd.cli.output import json_option, print_json, progress, say
+from budgetd.cli.output import json_option, print_json, say
 from budgetd.clock import Clock
 from budgetd.config.schema import Config
 from budgetd.ops.reader import read_ledger
@@ -21,7 +22,7 @@ def verify(config: Config, as_json: bool) -> None:
     sidecar may go on serving.
     """
     folder = config.data_dir if config.data_dir.is_dir() else None
-    with read_ledger(config, Clock()) as ledger, progress() as report:
+    with read_ledger(config, Clock()) as ledger, in_background() as report:
         verdict = verify_ledger(ledger, folder, report)
     if as_json:
         print_json({"ok": not verdict.difference_count, **msgspec.structs.asdict(verdict)})

@@ -3,17 +3,17 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from budgetd.clock import Clock
 from budgetd.config.schema import Config
 from budgetd.errors import SetupError
 from budgetd.money import format_money
-from budgetd.store.book import HEADS, Head
+from budgetd.store.book import ARRIVING, HEADS, Head
 from budgetd.store.database import Database, StoreError
 from budgetd.store.location import connect, sqlite_path
 from budgetd.store.meter_book import ROLE, MeterBook
-from budgetd.store.schema import migrations
+from budgetd.store.schema import BACKUP_MARK, migrations
 
 T = TypeVar("T")
 
@@ -45,6 +45,10 @@ class Reader:
         with self.database.snapshot():
             [self.head] = self.database.select(HEADS, "WHERE role = ?", [self.head.role])
             yield self.database
+
+    @property
+    def denomination(self) -> dict[str, Any]:
+        return {"unit": self.head.unit, "decimals": self.head.decimals}
 
     def money(self, amount: int) -> str:
         return format_money(amount, self.head.unit, self.head.decimals)
@@ -78,12 +82,19 @@ def _find_head(config: Config, database: Database, role: str) -> Head:
         made = database.query("SELECT 1 FROM sqlite_master WHERE name = 'heads'")
     if not made:
         raise NoLedger(location)
-    [(newest,)] = database.query("SELECT MAX(number) FROM migrations")
+    [(oldest, newest)] = database.query("SELECT MIN(number), MAX(number) FROM migrations")
+    if oldest == BACKUP_MARK:
+        raise SetupError(f"{location} is a backup, not a ledger; run budgetd restore {location}")
     if newest > max(migrations()):
         raise SetupError(f"the ledger at {location} has format {newest}; run a newer budgetd")
     found = database.select(HEADS, "WHERE role = ?", [role])
     if not found:
         raise NoLedger(location)
+    if found[0].moved_to == ARRIVING:
+        raise SetupError(
+            f"the ledger at {location} is from a budgetd migrate that did not finish; "
+            "run that again"
+        )
     if found[0].moved_to:
         raise SetupError(
             f"the ledger at {location} was moved to {found[0].moved_to}; "
@@ -107,3 +118,15 @@ def where(conditions: Sequence[str] = (), **equal: object) -> tuple[str, list[ob
 def format_time(ms: int) -> str:
     """RFC 3339, in UTC, to the second."""
     return f"{datetime.fromtimestamp(ms // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def format_duration(ms: int) -> str:
+    """The two largest units: `45s`, `12m 5s`, `3d 4h`."""
+    minutes, seconds = divmod(max(0, ms) // 1000, 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d {hours}h"
+    if hours:
+        return f"{hours}h {minutes}m"
+    return f"{minutes}m {seconds}s" if minutes else f"{seconds}s"

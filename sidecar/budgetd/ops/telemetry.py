@@ -1,11 +1,126 @@
-"""What the sidecar reports about itself."""
+"""What the sidecar has done since it started: counts for metrics, recent refusals, and log lines.
+
+The hooks run for every call, so they only add integers. Each figure has one thread that writes
+it, and readers on other threads take copies.
+"""
+
+import bisect
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import get_args
+
+import msgspec
 
 from budgetd.clock import Clock
 from budgetd.config.schema import Config
+from budgetd.ledger.outcomes import Holder
+from budgetd.ledger.records import Entry, EntryKind
 from budgetd.observer import Observer
+
+BATCH_SIZES = (1, 4, 16, 64, 256, 1024)
+SYNC_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
+REFUSALS_KEPT = 100
+
+_MESSAGES: dict[EntryKind, tuple[int, str]] = {
+    "charge": (logging.DEBUG, "charged"),
+    "presumed": (logging.WARNING, "charged a whole hold, as presumed"),
+    "correction": (logging.INFO, "corrected a presumed charge"),
+    "revocation": (logging.INFO, "revoked a token"),
+    "bind": (logging.DEBUG, "bound an account"),
+    "unbind": (logging.DEBUG, "unbound an account"),
+}
+_OVERRUN = logging.WARNING, "a cost overran what could be charged"
+
+log = logging.getLogger(__name__)
+
+
+class Histogram:
+    def __init__(self, bounds: Sequence[float]) -> None:
+        self.bounds = bounds
+        self.counts = [0] * (len(bounds) + 1)
+        self.total = 0.0
+
+    def add(self, value: float) -> None:
+        self.counts[bisect.bisect_left(self.bounds, value)] += 1
+        self.total += value
+
+
+class Refused(msgspec.Struct, gc=False):
+    """The latest of one kind of refusal of one person, or of callers that were not verified."""
+
+    at_ms: int
+    error: str
+    detail: str
+    ps: str
+    sub: str
+    count: int
 
 
 class Telemetry(Observer):
     def __init__(self, config: Config, clock: Clock) -> None:
-        self._config = config
         self._clock = clock
+        self.started_ms = clock.wall_ms()
+        roles = [role for role, on in (("meter", config.resource), ("issuer", config.issuer)) if on]
+        self.batch_sizes = {role: Histogram(BATCH_SIZES) for role in roles}
+        self.sync_seconds = {role: Histogram(SYNC_SECONDS) for role in roles}
+        self.calls: dict[tuple[str, str], int] = defaultdict(int)
+        self.refusals: dict[str, int] = defaultdict(int)
+        self.entries = dict.fromkeys(get_args(EntryKind), 0)
+        self.amounts = dict.fromkeys(get_args(EntryKind), 0)
+        self.overrun = 0
+        self.settlement_failures: dict[str, int] = defaultdict(int, reading=0, revocation=0)
+        self._refused: dict[tuple[str, str, str], Refused] = {}
+
+    def batch(self, role: str, size: int, sync_seconds: float) -> None:
+        self.batch_sizes[role].add(size)
+        self.sync_seconds[role].add(sync_seconds)
+
+    def journalled(self, entries: Sequence[Entry]) -> None:
+        counts, amounts, verbose = self.entries, self.amounts, log.isEnabledFor(logging.DEBUG)
+        for entry in entries:
+            kind = entry.kind
+            counts[kind] += 1
+            amounts[kind] += entry.amount
+            if entry.overrun or verbose or kind != "charge":
+                self.overrun += entry.overrun
+                _log_entry(entry)
+
+    def answered(self, call: str, outcome: str) -> None:
+        self.calls[call, outcome] += 1
+
+    def refused(self, error: str, detail: str, holder: Holder | None) -> None:
+        self.refusals[error] += 1
+        ps, sub = (holder.ps, holder.sub) if holder else ("", "")
+        # One row for each kind and person, so that a flood of one cannot hide the others.
+        known = self._refused.pop((error, ps, sub), None)
+        count = known.count + 1 if known else 1
+        self._refused[error, ps, sub] = Refused(
+            self._clock.wall_ms(), error, detail, ps, sub, count
+        )
+        if len(self._refused) > REFUSALS_KEPT:
+            del self._refused[next(iter(self._refused))]
+        if log.isEnabledFor(logging.DEBUG):
+            token = {"iss": holder.iss, "jti": holder.jti} if holder else {}
+            log.debug("refused", extra={"fields": {"error": error, **token}})
+
+    def settlement_failed(self, step: str) -> None:
+        self.settlement_failures[step] += 1
+
+    def recent_refusals(self) -> list[Refused]:
+        """Newest first."""
+        return list(reversed(self._refused.copy().values()))
+
+
+def _log_entry(entry: Entry) -> None:
+    """It names the token but not the person, so logs need no more care than metrics."""
+    level, message = _OVERRUN if entry.overrun else _MESSAGES.get(entry.kind, (0, ""))
+    if not log.isEnabledFor(level):
+        return
+    fields: dict[str, object] = {"seq": entry.seq}
+    if entry.jti:
+        fields |= {"iss": entry.iss, "jti": entry.jti, "why": entry.note}
+    if entry.hold_id:
+        fields |= {"hold_id": entry.hold_id, "trace_id": entry.trace}
+        fields |= {"amount": entry.amount, "overrun": entry.overrun}
+    log.log(level, message, extra={"fields": {k: v for k, v in fields.items() if v != ""}})

@@ -6,23 +6,25 @@ both sides describe the same instant however busy the ledger is.
 """
 
 import contextlib
-import itertools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from budgetd.aauth.periods import date_of
 from budgetd.errors import SetupError
 from budgetd.ledger.records import Counter, CounterKind, Grant, TokenKey
+from budgetd.ops.journal import count_entries, entry_before
 from budgetd.ops.reader import Reader, Report
 from budgetd.store.database import Database
 from budgetd.store.meter_book import COUNTER_CAP, COUNTERS, GRANTS
-from budgetd.store.pruning import Pruned, read_pruned
+from budgetd.store.pruning import pruned_through, read_pruned
 from budgetd.store.sqlite import SqliteDatabase
 from budgetd.store.table import R, Table
+
+T = TypeVar("T")
 
 PAGE = 5000
 MAX_NAMED = 100
@@ -91,25 +93,33 @@ class _Audit:
         self.scratch = scratch
         self.report = report
         self.verdict = Verdict()
-        self.pruned = Pruned(0, {})
-        self.replayed = 0
+        with ledger.snapshot():
+            self.pruned = read_pruned(self.database)
+            self.total = count_entries(ledger, self.pruned.through)
+        self.replayed = self.pruned.through
 
     def run(self) -> Verdict:
-        with self.ledger.snapshot():
-            self.pruned = read_pruned(self.database)
-            self.replayed = self.verdict.pruned_entries = self.pruned.entries
-            [(newest,)] = self.database.query("SELECT MAX(seq) FROM journal")
-            if (newest or 0) > self.ledger.head.last_entry:
-                self.differ(
-                    f"journal: entry {newest} is past its end, {self.ledger.head.last_entry}"
-                )
+        self.verdict.pruned_entries = self.pruned.entries
         totals = [Counter("total", "", "", "", *day) for day in self.pruned.amounts.items()]
         self.scratch.write(COUNTERS, totals)
-        for grant, tally, held in self.tokens():
-            self.check_token(grant, tally, held)
-        for stored, wanted in self.pages(COUNTERS, COUNTERS, "Checking counters"):
+        for grants, tallies, held in self.pages(GRANTS, _TALLIES, self.read_held):
+            for key, grant in grants.items():
+                tally = tallies.get(key) or self.begin_tally(key, grant.last_entry)
+                self.check_token(grant, tally, held.get(key, 0))
+        for stored, wanted, _ in self.pages(COUNTERS, COUNTERS, lambda page: None):
             for key in stored | wanted:
                 self.check_counter(stored.get(key), wanted.get(key))
+        if self.replayed != self.ledger.head.last_entry:
+            self.differ(
+                f"journal: it ends at entry {self.replayed}, "
+                f"and should end at entry {self.ledger.head.last_entry}"
+            )
+        orphans = self.database.query(
+            "SELECT id, iss, jti FROM holds WHERE state = 'open' AND NOT EXISTS "
+            f"(SELECT 1 FROM grants WHERE iss = holds.iss AND jti = holds.jti) LIMIT {MAX_NAMED}"
+        )
+        for hold_id, iss, jti in orphans:
+            self.differ(f"hold {hold_id}: it is open on {_token(iss, jti)}, which is missing")
         return self.verdict
 
     def differ(self, difference: str) -> None:
@@ -117,35 +127,67 @@ class _Audit:
         if len(self.verdict.differences) < MAX_NAMED:
             self.verdict.differences.append(difference)
 
-    @contextlib.contextmanager
-    def caught_up(self) -> Iterator[None]:
-        """A snapshot whose whole journal has been replayed."""
+    def pages(
+        self, table: Table[R], twin: Table[Any], also: Callable[[list[R]], T]
+    ) -> Iterator[tuple[dict[Any, R], dict[Any, Any], T]]:
+        """Stored and recomputed records over one range of keys, and `also` of the same instant."""
+        key, marks = ", ".join(table.key), ", ".join("?" * len(table.key))
+        bound, after = "", ()
         while True:
+            clause = f"{bound} ORDER BY {key} LIMIT {PAGE}"
             with self.ledger.snapshot():
-                end = self.ledger.head.last_entry
-                if self.replayed < end:
-                    self.replay(min(end, self.replayed + PAGE))
-                if self.replayed >= end:
-                    yield
-                    return
-            self.report("Replaying the journal", self.replayed, end)
+                entries, grants = self.read_journal()
+                if caught_up := len(entries) < PAGE:
+                    page = self.database.select(table, clause, after)
+                    extra = also(page)
+            self.replay(entries, grants)
+            if not caught_up:
+                self.report("Replaying the journal", self.verdict.entries, self.total)
+                continue
+            sides = page, self.scratch.select(twin, clause, after)
+            end = min((table.key_of(side[-1]) for side in sides if len(side) == PAGE), default=None)
+            stored, wanted = (
+                {k: each for each in side if (k := table.key_of(each)) <= (end or k)}
+                for side in sides
+            )
+            yield stored, wanted, extra
+            if end is None:
+                return
+            bound, after = f"WHERE ({key}) > ({marks})", end
+            self.report(f"Checking {table.name}", 0, 0)
 
-    def replay(self, through: int) -> None:
-        entries = self.database.query(
-            "SELECT seq, at_ms, day, kind, amount, iss, jti, previous FROM journal "
-            "WHERE seq > ? AND seq <= ? ORDER BY seq",
-            [self.replayed, through],
+    def read_held(self, grants: list[Grant]) -> dict[TokenKey, int]:
+        if not grants:
+            return {}
+        rows = self.database.query(
+            "SELECT iss, jti, SUM(reserved) FROM holds WHERE state = 'open' "
+            "AND (iss, jti) >= (?, ?) AND (iss, jti) <= (?, ?) GROUP BY iss, jti",
+            [*GRANTS.key_of(grants[0]), *GRANTS.key_of(grants[-1])],
         )
-        if len(entries) != through - self.replayed:
-            self.name_gaps([self.replayed, *(entry[0] for entry in entries), through + 1])
-        self.replayed = through
-        self.verdict.entries += len(entries)
+        return {(iss, jti): int(amount) for iss, jti, amount in rows}
 
-        keys = list({entry[5:7] for entry in entries})
-        grants = {(each.iss, each.jti): each for each in self.database.fetch(GRANTS, keys)}
+    def read_journal(self) -> tuple[list[tuple[Any, ...]], dict[TokenKey, Grant]]:
+        """The next entries, and their tokens."""
+        if pruned_through(self.database) > self.replayed:
+            raise _Overtaken
+        entries = self.database.query(
+            "SELECT seq, at_ms, day, kind, amount, iss, jti, previous, "
+            "CASE WHEN kind = 'epoch' THEN note END "
+            f"FROM journal WHERE seq > ? ORDER BY seq LIMIT {PAGE}",
+            [self.replayed],
+        )
+        grants = self.database.fetch(GRANTS, list({entry[5:7] for entry in entries}))
+        return entries, {(grant.iss, grant.jti): grant for grant in grants}
+
+    def replay(self, entries: list[tuple[Any, ...]], grants: dict[TokenKey, Grant]) -> None:
+        self.verdict.entries += len(entries)
+        keys = list(grants)
         tallies = {(each.iss, each.jti): each for each in self.scratch.fetch(_TALLIES, keys)}
         spend: dict[tuple[TokenKey, int], int] = {}
-        for seq, at_ms, day, kind, amount, iss, jti, previous in entries:
+        for seq, at_ms, day, kind, amount, iss, jti, previous, note in entries:
+            if seq != self.replayed + 1:
+                self.check_gap(seq, note)
+            self.replayed = seq
             key = iss, jti
             grant = grants.get(key)
             if kind == "revocation" and (grant is None or grant.revoked_ms != at_ms):
@@ -178,65 +220,18 @@ class _Audit:
             [Counter(*name, day, min(n, COUNTER_CAP)) for (name, day), n in counts.items()],
         )
 
-    def name_gaps(self, present: list[int]) -> None:
-        if read_pruned(self.database).entries > self.replayed:
-            raise _Overtaken
-        for before, after in itertools.pairwise(present):
-            if after - before == 2:
-                self.differ(f"journal: entry {before + 1} is missing")
-            elif after - before > 2:
-                self.differ(f"journal: entries {before + 1} to {after - 1} are missing")
+    def check_gap(self, seq: int, epoch_note: str | None) -> None:
+        """Only a restore skips numbers, and its entry says where the journal had got to."""
+        before = entry_before(epoch_note or "", seq)
+        if before == self.replayed + 1:
+            self.differ(f"journal: entry {before} is missing")
+        elif before != self.replayed:
+            self.differ(f"journal: entries {self.replayed + 1} to {before} are missing")
 
     def begin_tally(self, key: TokenKey, previous: int | None) -> _Tally:
-        if previous is not None and previous <= self.pruned.entries:
+        if previous is not None and previous <= self.pruned.through:
             return _Tally(*key, last_entry=previous, whole=0)
         return _Tally(*key)
-
-    def pages(
-        self, table: Table[R], twin: Table[Any], step: str
-    ) -> Iterator[tuple[dict[Any, R], dict[Any, Any]]]:
-        """Stored and recomputed records over the same range of keys, inside their snapshot."""
-        key, marks = ", ".join(table.key), ", ".join("?" * len(table.key))
-        bound, after = "1 = 1", ()
-        while True:
-            with self.caught_up():
-                clause = f"WHERE {bound} ORDER BY {key} LIMIT {PAGE}"
-                sides = (
-                    self.database.select(table, clause, after),
-                    self.scratch.select(twin, clause, after),
-                )
-                ends = [table.key_of(side[-1]) for side in sides if len(side) == PAGE]
-                end = min(ends, default=None)
-                stored, wanted = (
-                    {k: each for each in side if (k := table.key_of(each)) <= (end or k)}
-                    for side in sides
-                )
-                yield stored, wanted
-            if end is None:
-                return
-            bound, after = f"({key}) > ({marks})", end
-            self.report(step, 0, 0)
-
-    def tokens(self) -> Iterator[tuple[Grant, _Tally, int]]:
-        """Each token, with its tally and the sum of its open holds."""
-        for grants, tallies in self.pages(GRANTS, _TALLIES, "Checking tokens"):
-            if not grants:
-                continue
-            rows = self.database.query(
-                "SELECT iss, jti, SUM(reserved) FROM holds WHERE state = 'open' "
-                "AND (iss, jti) >= (?, ?) AND (iss, jti) <= (?, ?) GROUP BY iss, jti",
-                [*min(grants), *max(grants)],
-            )
-            held = {(iss, jti): int(amount) for iss, jti, amount in rows}
-            for key, grant in grants.items():
-                tally = tallies.get(key) or self.begin_tally(key, grant.last_entry)
-                yield grant, tally, held.get(key, 0)
-        orphans = self.database.query(
-            "SELECT id, iss, jti FROM holds WHERE state = 'open' AND NOT EXISTS "
-            f"(SELECT 1 FROM grants WHERE iss = holds.iss AND jti = holds.jti) LIMIT {MAX_NAMED}"
-        )
-        for hold_id, iss, jti in orphans:
-            self.differ(f"hold {hold_id}: it is open on {_token(iss, jti)}, which is missing")
 
     def check_token(self, grant: Grant, tally: _Tally, held: int) -> None:
         name, money = _token(grant.iss, grant.jti), self.ledger.money

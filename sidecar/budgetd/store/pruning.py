@@ -1,6 +1,5 @@
 """Deletes what no rule can need again, and what is past the retention, a little at a time."""
 
-import itertools
 from typing import NamedTuple
 
 from budgetd.aauth.periods import DAY_S
@@ -15,16 +14,23 @@ STEP = 200
 class Pruned(NamedTuple):
     """What retention has taken from the journal. It is kept among the counters."""
 
+    through: int
+    """The `seq` of the last entry taken."""
     entries: int
-    """The journal lacks its entries from 1 to this."""
     amounts: dict[int, int]
-    """Their sum for each day that lost any."""
+    """Their sum, for each day that lost any."""
 
 
 def read_pruned(database: Database) -> Pruned:
     rows = database.select(COUNTERS, "WHERE kind = 'pruned'")
-    entries = sum(row.amount for row in rows if row.name == "entries")
-    return Pruned(entries, {row.day: row.amount for row in rows if row.name == "amount"})
+    amounts = {row.day: row.amount for row in rows if row.name == "amount"}
+    others = {row.name: row.amount for row in rows if row.name != "amount"}
+    return Pruned(others.get("through", 0), others.get("entries", 0), amounts)
+
+
+def pruned_through(database: Database) -> int:
+    rows = database.select(COUNTERS, "WHERE kind = 'pruned' AND name = 'through'")
+    return rows[0].amount if rows else 0
 
 
 def prune(book: MeterBook, retention_days: int | None = None) -> bool:
@@ -44,27 +50,36 @@ def prune(book: MeterBook, retention_days: int | None = None) -> bool:
         return STEP in (holds, revocations)
     # By whole days, so that what is left of the journal starts at a midnight.
     cutoff_s = (book.now_ms // 1000 // DAY_S - retention_days) * DAY_S
-    entries = _prune_journal(book.database, cutoff_s * 1000)
+    entries = _prune_journal(book.database, cutoff_s * 1000, book.now_ms)
     # A presumed hold needs its token for a correction, so old holds must go first.
     grants = 0 if holds == STEP else _prune_grants(book.database, cutoff_s)
     return STEP in (holds, revocations, entries, grants)
 
 
-def _prune_journal(database: Database, cutoff_ms: int) -> int:
+def _prune_journal(database: Database, cutoff_ms: int, now_ms: int) -> int:
     oldest = "SELECT seq, at_ms, day, amount FROM journal ORDER BY seq LIMIT "
-    if not any(at_ms < cutoff_ms for _, at_ms, _, _ in database.query(f"{oldest} 1")):
+    if all(cutoff_ms <= at_ms <= now_ms for _, at_ms, _, _ in database.query(f"{oldest} 1")):
         return 0
-    rows = database.query(f"{oldest} {STEP}")
-    old = list(itertools.takewhile(lambda row: row[1] < cutoff_ms, rows))
-    counters = []
-    for day in {day for _, _, day, _ in old}:
-        amounts = [amount for _, _, its_day, amount in old if its_day == day]
-        counters.append(Counter("pruned", "entries", "", "", day, len(amounts)))
-        counters.append(Counter("pruned", "amount", "", "", day, min(sum(amounts), COUNTER_CAP)))
-    database.write(COUNTERS, counters)
-    return database.execute(
-        "DELETE FROM journal WHERE seq >= ? AND seq <= ?", [old[0][0], old[-1][0]]
+    # An entry from the future was written under a wrong clock. It is as old as the reset.
+    [(reset,)] = database.query(
+        "SELECT COALESCE(MAX(seq), 0) FROM journal WHERE kind = 'epoch' AND at_ms < ?", [cutoff_ms]
     )
+    amounts: dict[int, int] = {}
+    through = count = 0
+    for seq, at_ms, day, amount in database.query(f"{oldest} {STEP}"):
+        if not (at_ms < cutoff_ms or (at_ms > now_ms and seq < reset)):
+            break
+        amounts[day] = min(amounts.get(day, 0) + amount, COUNTER_CAP)
+        through, count = seq, count + 1
+    if not count:
+        return 0
+    additions = [
+        Counter("pruned", "through", "", "", 0, through - pruned_through(database)),
+        Counter("pruned", "entries", "", "", 0, count),
+        *(Counter("pruned", "amount", "", "", day, amount) for day, amount in amounts.items()),
+    ]
+    database.write(COUNTERS, additions)
+    return database.execute("DELETE FROM journal WHERE seq <= ?", [through])
 
 
 def _prune_grants(database: Database, cutoff_s: int) -> int:

@@ -1,25 +1,151 @@
-"""The operator's listener."""
+"""The operator's listener: health, metrics and the status page.
 
+Whatever reads the ledger or renders does so on a thread of its own, over its own connection.
+The modules for that are imported at first use, to keep the start light.
+"""
+
+import asyncio
+import contextlib
+import hmac
+import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from aiohttp import web
 
 from budgetd.clock import Clock
 from budgetd.config.schema import Config
+from budgetd.errors import SetupError
 from budgetd.ops.telemetry import Telemetry
 from budgetd.web.listener import SHUTDOWN_S
+
+if TYPE_CHECKING:
+    from budgetd.ops.metrics import Levels
+
+T = TypeVar("T")
+
+LEDGER_WAIT_S = 3.0
+
+_PRIVATE = {
+    "cache-control": "no-store",
+    "referrer-policy": "no-referrer",
+    "x-content-type-options": "nosniff",
+}
+
+log = logging.getLogger(__name__)
+
+
+class _Shared(Generic[T]):
+    """A read that callers who overlap share, so that no number of them can queue up work."""
+
+    def __init__(self, thread: ThreadPoolExecutor, read: Callable[[], T]) -> None:
+        self._thread = thread
+        self._read = read
+        self._running: asyncio.Future[T | None] | None = None
+
+    async def get(self) -> T | None:
+        """None if the ledger fails, or does not answer in time."""
+        if self._running is None or self._running.done():
+            self._running = asyncio.get_running_loop().run_in_executor(self._thread, self._try)
+        await asyncio.wait([running := self._running], timeout=LEDGER_WAIT_S)
+        return running.result() if running.done() else None
+
+    def _try(self) -> T | None:
+        try:
+            return self._read()
+        except SetupError as error:
+            log.debug("%s", error)
+            return None
+
+
+class _Admin:
+    def __init__(
+        self, problem: Callable[[], str | None], config: Config, clock: Clock, telemetry: Telemetry
+    ) -> None:
+        self._problem = problem
+        self._config = config
+        self._clock = clock
+        self._telemetry = telemetry
+        self._reading = ThreadPoolExecutor(2, thread_name_prefix="admin-reading")
+        # Apart, so that a ledger that hangs does not take the metrics that report it along.
+        self._rendering = ThreadPoolExecutor(1, thread_name_prefix="admin-rendering")
+        self._levels = _Shared(self._reading, self._read_levels)
+        self._secret = _Shared(self._reading, self._read_secret)
+        self._one_page = asyncio.Lock()
+
+    async def close(self, app: web.Application) -> None:
+        for threads in (self._reading, self._rendering):
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    async def healthz(self, request: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(self, request: web.Request) -> web.Response:
+        why = self._problem()
+        return web.Response(status=503 if why else 200, text=f"{why or 'ready'}\n")
+
+    async def metrics(self, request: web.Request) -> web.Response:
+        levels = await self._levels.get()
+        body = await asyncio.get_running_loop().run_in_executor(
+            self._rendering, self._render_metrics, self._problem() is None, levels
+        )
+        kind = "text/plain; version=0.0.4; charset=utf-8"
+        return web.Response(body=body, headers={"content-type": kind})
+
+    def _read_levels(self) -> "Levels":
+        from budgetd.ops.metrics import read_levels
+
+        return read_levels(self._config, self._clock)
+
+    def _render_metrics(self, ready: bool, levels: "Levels | None") -> bytes:
+        from budgetd.ops.metrics import render_metrics
+
+        return render_metrics(self._config, self._telemetry, ready, levels)
+
+    async def page(self, request: web.Request) -> web.Response:
+        given = request.query.get("key", "")
+        if given and (secret := await self._secret.get()) is None:
+            return _unreadable()
+        if not (given and secret and given.isascii() and hmac.compare_digest(given, secret)):
+            text = "This page needs its secret. Run budgetd status for the link.\n"
+            return web.Response(status=403, text=text, headers=_PRIVATE)
+        sub = request.query.get("sub", "").replace("\0", "") or None
+        with contextlib.suppress(SetupError, TimeoutError):
+            async with asyncio.timeout(LEDGER_WAIT_S), self._one_page:
+                return await asyncio.get_running_loop().run_in_executor(
+                    self._reading, self._render_page, self._problem(), given, sub
+                )
+        return _unreadable()
+
+    def _read_secret(self) -> str:
+        from budgetd.ops.reader import read_ledger
+        from budgetd.ops.summary import page_secret, roles
+
+        with read_ledger(self._config, self._clock, roles(self._config)[0]) as ledger:
+            return page_secret(self._config, ledger)
+
+    def _render_page(self, problem: str | None, secret: str, sub: str | None) -> web.Response:
+        from budgetd.web.page import POLICY, render_page
+
+        html = render_page(self._config, self._clock, self._telemetry, problem, secret, sub)
+        headers = _PRIVATE | {"content-security-policy": POLICY}
+        return web.Response(text=html, content_type="text/html", headers=headers)
+
+
+def _unreadable() -> web.Response:
+    text = "The ledger cannot be read. budgetd doctor says why.\n"
+    return web.Response(status=503, text=text, headers=_PRIVATE | {"refresh": "10"})
 
 
 def admin_runner(
     problem: Callable[[], str | None], config: Config, clock: Clock, telemetry: Telemetry
 ) -> web.AppRunner:
-    async def healthz(request: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
-
-    async def readyz(request: web.Request) -> web.Response:
-        why = problem()
-        return web.Response(status=503 if why else 200, text=f"{why or 'ready'}\n")
-
+    admin = _Admin(problem, config, clock, telemetry)
     app = web.Application()
-    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz)])
+    app.router.add_get("/", admin.page)
+    app.router.add_get("/healthz", admin.healthz)
+    app.router.add_get("/readyz", admin.readyz)
+    app.router.add_get("/metrics", admin.metrics)
+    app.on_cleanup.append(admin.close)
     return web.AppRunner(app, access_log=None, shutdown_timeout=SHUTDOWN_S)

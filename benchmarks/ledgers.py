@@ -1,0 +1,106 @@
+"""Builds a large ledger quickly, with SQL. It is valid: `budgetd verify` passes on it."""
+
+import contextlib
+
+from budgetd.aauth.periods import DAY_S
+from budgetd.clock import Clock
+from budgetd.ledger.holds import ID_MEMORY_MS
+from budgetd.ledger.records import Grant, Hold
+from budgetd.store.location import connect, own_sqlite
+from budgetd.store.meter_book import JOURNAL, MeterBook
+
+PS = "https://ps.test"
+TOKENS_AT_ONCE = 100
+CHARGES_PER_TOKEN = 100
+
+_ROUND = TOKENS_AT_ONCE * CHARGES_PER_TOKEN
+_HOUR_MS = 3_600_000
+
+# Charge n is entry n + 1. Within a round the tokens take turns, as concurrent agents do. The hold
+# ids are shaped and ordered like the UUIDv7s that the clients make.
+_CHARGES = f"""
+    INSERT INTO journal ({JOURNAL.columns})
+    WITH RECURSIVE counting (i) AS (
+        SELECT CAST(0 AS BIGINT) UNION ALL SELECT i + 1 FROM counting WHERE i + 1 < {{count}}
+    ), charges AS (
+        SELECT i, {{first}} + i AS n, {{start_ms}} + i * {{span_ms}} / {{count}} AS ms FROM counting
+    )
+    SELECT n + 1, ms, ms / {DAY_S * 1000}, 'charge', 1 + n * 7919 % 4999, 0, '{PS}',
+        'token-' || (1000000000000000 + {{first_token}} + i % {TOKENS_AT_ONCE}),
+        CASE WHEN i >= {TOKENS_AT_ONCE} THEN n + 1 - {TOKENS_AT_ONCE} END,
+        '00000000-0000-7000-8000-' || (100000000000 + n), 'request-' || n, '', ''
+    FROM charges
+"""
+_HOLD = {
+    "id": "hold_id",
+    "state": "'committed'",
+    "due_ms": f"at_ms + {ID_MEMORY_MS}",
+    "started_ms": "at_ms",
+    "iss": "iss",
+    "jti": "jti",
+    "fingerprint": "4000000000000000000 + seq",
+    "lease_ms": "900000",
+    "first_reserved": "5000",
+    "reserved": "5000",
+    "charged": "amount",
+    "reference": "reference",
+    "trace": "trace",
+}
+
+
+def fill_ledger(config, charges, days=30, people=1000, clock=None):
+    """Makes the ledger that `config` names, with charges spread evenly over the last `days`.
+
+    People are person-0 and up, at `PS`. Each token has a key of its own, and has expired. The
+    charges of the last day have their holds, as they would; so with `days=0.5`, all of them do.
+    No sidecar may be running on it.
+    """
+    clock = clock or Clock()
+    owning = own_sqlite(config) if config.ledger.url is None else contextlib.nullcontext()
+    with owning, contextlib.closing(connect(config, clock)) as database:
+        book = MeterBook(database, clock, config).open()
+        if book.head.last_entry:
+            raise ValueError(f"the ledger at {database.location} is not empty")
+        firsts = range(0, charges, _ROUND)
+        every_ms = int(days * DAY_S * 1000) // len(firsts)
+        start_ms = clock.wall_ms() - _HOUR_MS - every_ms * len(firsts)
+        for number, first in enumerate(firsts):
+            book.begin()
+            count, at_ms = min(_ROUND, charges - first), start_ms + number * every_ms
+            _add_round(book, first, count, at_ms, min(every_ms, _HOUR_MS - 1000), people)
+            book.flush()
+            book.commit()
+            book.forget()
+        if config.ledger.url is not None:
+            database.execute("ANALYZE")
+
+
+def _add_round(book, first, count, start_ms, span_ms, people):
+    database, first_token = book.database, first // CHARGES_PER_TOKEN
+    database.execute(
+        _CHARGES.format(
+            count=count, first=first, first_token=first_token, start_ms=start_ms, span_ms=span_ms
+        )
+    )
+    book.head.last_entry = first + count
+    fields = Hold.__struct_fields__
+    database.execute(
+        f"INSERT INTO holds ({', '.join(fields)}) "
+        f"SELECT {', '.join(_HOLD.get(field, '0') for field in fields)} FROM journal "
+        "WHERE seq > ? AND at_ms > ?",
+        [first, book.now_ms - ID_MEMORY_MS],
+    )
+    grants, iat = {}, start_ms // 1000
+    for jti, day, amount, last in database.query(
+        "SELECT jti, day, SUM(amount), MAX(seq) FROM journal WHERE seq > ? "
+        "GROUP BY jti, day ORDER BY jti, day",
+        [first],
+    ):
+        if jti not in grants:
+            number = first_token + len(grants)
+            claims = (PS, jti, PS, f"person-{number % people}", f"{number:043d}", "inference")
+            grants[jti] = Grant(*claims, "", "", "", iat, iat + 3600, 5000 * CHARGES_PER_TOKEN)
+        grant = grants[jti]
+        grant.spent, grant.last_entry = grant.spent + int(amount), last
+        book.grants.put(grant)
+        book.count(grant, day, int(amount))

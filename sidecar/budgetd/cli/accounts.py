@@ -1,0 +1,93 @@
+"""`budgetd accounts`."""
+
+from collections.abc import Callable
+
+import click
+
+from budgetd.cli import arguments
+from budgetd.cli.arguments import Listing, limit_option, limited, note_option, row_limit
+from budgetd.cli.options import config_option
+from budgetd.cli.output import json_option, print_json, print_table, say, stream_json
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.errors import SetupError
+from budgetd.ops.actions import BindAccount
+from budgetd.ops.explain import find_bindings
+from budgetd.ops.reader import change, read_ledger
+
+_COLUMNS = ("account", "sub", "ps")
+
+
+@click.group(cls=Listing)
+def accounts() -> None:
+    """Say whose tokens may name an account."""
+
+
+@accounts.command("list")
+@config_option
+@click.option("--account", type=arguments.name, metavar="NAME", help="Only this account's people.")
+@click.option("--sub", type=arguments.name, metavar="NAME", help="Only this person's accounts.")
+@click.option("--ps", type=arguments.server, metavar="URL", help="Only this person server's.")
+@limit_option
+@json_option
+def list_accounts(config: Config, limit: int | None, as_json: bool, **equal: str | None) -> None:
+    """List the accounts that are bound. This is the default."""
+    with (
+        read_ledger(config, Clock()) as ledger,
+        limited(find_bindings(ledger, **equal), row_limit(limit, as_json)) as bindings,
+    ):
+        rows = ((each.account, each.sub, each.ps) for each in bindings)
+        if as_json:
+            stream_json(accounts=(dict(zip(_COLUMNS, row, strict=True)) for row in rows))
+        else:
+            print_table(_COLUMNS, rows, empty="No accounts are bound.")
+
+
+def _binding_options(command: Callable[..., None]) -> Callable[..., None]:
+    account = click.argument("account", type=arguments.name)
+    sub = click.option("--sub", type=arguments.name, metavar="NAME", required=True, help="Whose.")
+    ps = click.option(
+        "--ps",
+        type=arguments.server,
+        metavar="URL",
+        help="Their person server.  [default: the only one trusted]",
+    )
+    return account(config_option(sub(ps(note_option(json_option(command))))))
+
+
+@accounts.command()
+@_binding_options
+def bind(config: Config, account: str, sub: str, ps: str | None, note: str, as_json: bool) -> None:
+    """Let a person's tokens name ACCOUNT."""
+    _apply(config, BindAccount(ps or _only_server(config), sub, account, True, note), as_json)
+
+
+@accounts.command()
+@_binding_options
+def unbind(
+    config: Config, account: str, sub: str, ps: str | None, note: str, as_json: bool
+) -> None:
+    """Refuse a person's tokens that name ACCOUNT, from now on."""
+    _apply(config, BindAccount(ps or _only_server(config), sub, account, False, note), as_json)
+
+
+def _only_server(config: Config) -> str:
+    config.require_resource()
+    servers = [each.issuer for each in config.trust if each.role == "person-server"]
+    if len(servers) != 1:
+        raise SetupError("a sub means nothing without its person server; give --ps")
+    return servers[0]
+
+
+def _apply(config: Config, command: BindAccount, as_json: bool) -> None:
+    with read_ledger(config, Clock()) as ledger:
+        changed = change(ledger, config, command)
+    if as_json:
+        names = {name: getattr(command, name) for name in (*_COLUMNS, "bound")}
+        print_json(names | {"changed": changed})
+        return
+    if command.bound:
+        state = "is now bound" if changed else "was already bound"
+    else:
+        state = "is no longer bound" if changed else "was not bound"
+    say(f"{command.account} {state} to {command.sub} at {command.ps}.")

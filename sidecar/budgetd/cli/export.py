@@ -1,0 +1,87 @@
+"""`budgetd export`."""
+
+import csv
+import io
+import re
+import sys
+
+import click
+import msgspec
+
+from budgetd.cli.arguments import choose_days, period_options
+from budgetd.cli.background import in_background
+from budgetd.cli.options import config_option
+from budgetd.cli.output import safe, say
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.ops.export import Export, Row
+from budgetd.ops.reader import read_ledger
+
+_FIRST_TEXT_COLUMN = Row.__struct_fields__.index("unit")
+# Where a cell can start, in a spreadsheet that splits on semicolons or tabs too.
+_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[ "\t\r\n]*[-=+@\uff0d\uff1d\uff0b\uff20]|')""")
+
+
+@click.command()
+@config_option
+@click.option(
+    "--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", show_default=True
+)
+@click.option("--json", "as_json", is_flag=True, help="The same as --format jsonl.")
+@period_options("all")
+@click.option("--after", metavar="CURSOR", help="Resume after the row that has this cursor.")
+def export(
+    config: Config,
+    form: str,
+    as_json: bool,
+    period: str | None,
+    first: str | None,
+    last: str | None,
+    after: str | None,
+) -> None:
+    """Stream the journal to standard output, to bill from.
+
+    The sum of the amounts is what was spent. A correction is a row of its own, with a negative
+    amount, on the day of the charge that it corrects.
+
+    \b
+    budgetd export --period last-month > bill.csv
+    budgetd export --format jsonl --after 1042-1800014400000
+    """
+    encode = _jsonl if as_json or form == "jsonl" else _csv
+    with read_ledger(config, Clock()) as ledger:
+        days = choose_days(period, first, last, ledger.now_ms)
+        journal = Export(ledger, days, after)
+        if journal.pruned.entries and days is None and not after:
+            say(f"Retention has removed the first {journal.pruned.entries:,} entries.", err=True)
+        if encode is _csv:
+            _write(f"{','.join(Row.__struct_fields__)}\r\n".encode())
+        with in_background(shown=not sys.stdout.isatty()) as report:
+            for rows in journal.pages(report):
+                _write(encode(rows))
+
+
+def _write(data: bytes) -> None:
+    if sys.stdout.isatty():
+        data = "".join(f"{safe(line.decode())}\n" for line in data.splitlines()).encode()
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
+def _jsonl(rows: list[Row]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(rows)
+
+
+def _csv(rows: list[Row]) -> bytes:
+    columns = list(zip(*map(msgspec.structs.astuple, rows), strict=True))
+    for index in range(_FIRST_TEXT_COLUMN, len(columns)):
+        risky = {
+            cell: _FORMULA.sub(r"\1'", cell)
+            for cell in set(columns[index])
+            if isinstance(cell, str) and _FORMULA.search(cell)
+        }
+        if risky:
+            columns[index] = tuple(risky.get(cell, cell) for cell in columns[index])
+    text = io.StringIO()
+    csv.writer(text).writerows(zip(*columns, strict=True))
+    return text.getvalue().encode()

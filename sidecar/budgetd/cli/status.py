@@ -1,0 +1,97 @@
+"""`budgetd status`."""
+
+from typing import Any
+
+import click
+import msgspec
+from rich.filesize import decimal
+
+from budgetd.cli.options import config_option
+from budgetd.cli.output import json_option, print_fields, print_json
+from budgetd.clock import Clock
+from budgetd.config.schema import Config
+from budgetd.ops.journal import count_entries
+from budgetd.ops.probe import admin_address, probe
+from budgetd.ops.reader import Reader, format_duration, format_time, read_ledger
+from budgetd.ops.spend import spend_by_day
+from budgetd.ops.summary import (
+    count_ceilings,
+    count_unsettled,
+    disk,
+    page_secret,
+    roles,
+    summarize_meter,
+)
+from budgetd.store import issuer_book, meter_book
+from budgetd.store.pruning import pruned_through
+
+_Lines = dict[str, object]
+
+
+@click.command()
+@config_option
+@json_option
+def status(config: Config, as_json: bool) -> None:
+    """Show the ledger at a glance, and the link to the status page.
+
+    The link holds the page's secret. Whoever has it can see who spent what.
+    """
+    sidecar, files = probe(config), disk(config)
+    report: dict[str, Any] = {"sidecar": sidecar._asdict(), "disk": files}
+    lines: _Lines = {}
+    for role in roles(config):
+        with read_ledger(config, Clock(), role) as ledger, ledger.snapshot():
+            report[role] = _DESCRIBE[role](ledger, lines)
+            secret = page_secret(config, ledger)
+    location = report["ledger"] = ledger.database.location
+    link = report["page"] = f"http://{admin_address(config)}/?key={secret}"
+    if as_json:
+        print_json(report)
+        return
+    if files:
+        size = decimal(files.ledger_bytes + files.wal_bytes)
+        location += f" ({size}, with {decimal(files.free_bytes)} free)"
+    state = (
+        sidecar.detail if sidecar.ready or not sidecar.running else f"NOT READY: {sidecar.detail}"
+    )
+    print_fields({"Sidecar": state, "Ledger": location, **lines, "Status page": link}.items())
+
+
+def _identity(ledger: Reader) -> dict[str, Any]:
+    head = ledger.head
+    return {"issuer": head.issuer, "epoch": {"id": head.epoch_id, "start": head.epoch_start}}
+
+
+def _since(ledger: Reader) -> str:
+    head = ledger.head
+    return f"{head.issuer}, epoch {head.epoch_id[:8]} from {format_time(head.epoch_start * 1000)}"
+
+
+def _meter(ledger: Reader, lines: _Lines) -> dict[str, Any]:
+    summary = summarize_meter(ledger, spend_by_day(ledger))
+    entries = count_entries(ledger, pruned_through(ledger.database))
+    holds = summary.open_holds
+    spent = {period: ledger.money(amount) for period, amount in summary.spent.items()}
+    held = f", holding {ledger.money(holds.held)}; oldest {format_duration(holds.oldest_ms)}"
+    lines |= {
+        "Meter": _since(ledger),
+        "Live tokens": f"{summary.live_tokens:,}",
+        "Open holds": f"{holds.count:,}{held if holds.count else ''}",
+        "Spent": f"{spent['day']} today, {spent['month']} this month, {spent['all_time']} in all",
+        "Entries": f"{entries:,}",
+    }
+    figures = msgspec.structs.asdict(summary) | {"journal_entries": entries}
+    return _identity(ledger) | ledger.denomination | figures
+
+
+def _issuer(ledger: Reader, lines: _Lines) -> dict[str, Any]:
+    ceilings, unsettled = count_ceilings(ledger), count_unsettled(ledger)
+    lines |= {
+        "Issuer": _since(ledger),
+        "Ceilings": f"{ceilings:,}",
+        "Allocations": f"{unsettled:,} not yet settled",
+    }
+    return _identity(ledger) | {"ceilings": ceilings, "unsettled_allocations": unsettled}
+
+
+_DESCRIBE = {meter_book.ROLE: _meter, issuer_book.ROLE: _issuer}

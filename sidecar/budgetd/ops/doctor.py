@@ -1,0 +1,159 @@
+"""Checks of this machine: its config, ledger, clock, disk and keys. None writes anything."""
+
+import ipaddress
+import os
+import ssl
+import stat
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+from cryptography import x509
+from rich.filesize import decimal
+
+from budgetd.aauth.periods import DAY_S
+from budgetd.clock import Clock
+from budgetd.config.schema import Config, Tls
+from budgetd.config.values import split_address
+from budgetd.errors import SetupError
+from budgetd.issuer.key import load_key
+from budgetd.ops.epochs import configured_heads, is_ahead
+from budgetd.ops.keys import describe_keys
+from budgetd.ops.probe import probe
+from budgetd.ops.reader import NoLedger, format_duration, format_time, read_ledger
+from budgetd.ops.summary import disk
+from budgetd.store import meter_book
+from budgetd.store.book import Head
+from budgetd.store.location import sqlite_path
+
+MAX_SKEW_MS = 5000
+LOW_DISK_BYTES = 1024**3
+FULL_DISK_BYTES = 64 * 1024**2
+LARGE_WAL_BYTES = 256 * 1024**2
+CERTIFICATE_NOTICE_S = 14 * DAY_S
+
+
+Result = Literal["ok", "warn", "fail"]
+
+
+class Finding(msgspec.Struct):
+    check: str
+    result: Result
+    detail: str
+
+
+class Known(msgspec.Struct):
+    """What the meter's ledger says, for comparing with what is published."""
+
+    epoch_id: str | None = None
+    signing_kid: str | None = None
+
+
+def check_locally(config: Config, clock: Clock, known: Known) -> Iterator[Finding]:
+    yield from _config(config)
+    for wanted in configured_heads(config):
+        try:
+            yield from _ledger(config, clock, wanted, known)
+        except SetupError as error:
+            yield Finding("ledger", "warn" if isinstance(error, NoLedger) else "fail", str(error))
+    if config.ledger.url is None:
+        yield from _disk(config)
+    if config.issuer is not None:
+        try:
+            key = load_key(config.issuer)
+            yield Finding("keys", "ok", f"the issuer signs with {key.kid} ({key.public.alg})")
+        except SetupError as error:
+            yield Finding("keys", "fail", str(error))
+    if config.tls is not None:
+        yield _certificate(config.tls, clock.seconds())
+    sidecar = probe(config)
+    result: Result = "ok" if sidecar.ready else "fail" if sidecar.running else "warn"
+    yield Finding("sidecar", result, sidecar.detail)
+
+
+def _config(config: Config) -> Iterator[Finding]:
+    yield Finding("config", "ok", "it is valid")
+    if config.resource is not None and not config.trust:
+        yield Finding("config", "fail", "there is no [[trust]], so every token will be refused")
+    host, _ = split_address(config.listen.admin)
+    try:
+        local = ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        local = host == "localhost"
+    if not local:
+        detail = (
+            "other hosts can reach listen.admin, which has no TLS; keep it on a private network"
+        )
+        yield Finding("config", "warn", detail)
+
+
+def _ledger(config: Config, clock: Clock, wanted: Head, known: Known) -> Iterator[Finding]:
+    with read_ledger(config, clock, wanted.role) as ledger:
+        database, head = ledger.database, ledger.head
+        # Taking the write lock shows that a write could start, and gives the time it would use.
+        before_ms, store_ms, after_ms = clock.wall_ms(), database.begin(head.role), clock.wall_ms()
+        database.close()
+        keys = database.select(meter_book.SIGNING_KEYS)
+    where = f"the {head.role}'s ledger at {database.location}"
+    for name in ("issuer", "unit", "decimals"):
+        if (pinned := getattr(head, name)) != getattr(wanted, name):
+            raise SetupError(
+                f"{where} was made with {name} = {pinned!r}, not {getattr(wanted, name)!r}"
+            )
+    yield Finding("ledger", "ok", f"{where} can be read and locked")
+
+    if (skew_ms := max(before_ms - store_ms, store_ms - after_ms)) > MAX_SKEW_MS:
+        detail = f"it differs from the database's by {format_duration(skew_ms)}; run NTP on both"
+        yield Finding("clock", "fail", detail)
+    behind = f"it is {format_duration(head.time_ms - store_ms)} behind the {head.role}'s ledger"
+    if is_ahead(head, store_ms):
+        advice = "correct it or, if it is right, run budgetd reset-clock"
+        yield Finding("clock", "fail", f"{behind}; {advice}")
+    elif head.time_ms - store_ms > MAX_SKEW_MS:
+        yield Finding("clock", "warn", f"{behind}, whose time stands still until it catches up")
+    elif skew_ms <= MAX_SKEW_MS:
+        yield Finding("clock", "ok", f"{format_time(store_ms)} fits the {head.role}'s ledger")
+
+    if head.role != meter_book.ROLE:
+        return
+    known.epoch_id = head.epoch_id
+    if not keys:
+        yield Finding("keys", "fail", "the ledger has no signing key; run budgetd keys rotate")
+        return
+    statuses = describe_keys(keys, max(store_ms, head.time_ms) // 1000)
+    known.signing_kid = next((key.kid for key in statuses if key.state == "signing"), None)
+    yield Finding("keys", "ok", ", ".join(f"{key.kid} is {key.state}" for key in statuses))
+
+
+def _disk(config: Config) -> Iterator[Finding]:
+    files, path = disk(config), sqlite_path(config)
+    if files is None:
+        folder = next(each for each in path.absolute().parents if os.path.exists(each))
+        if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+            yield Finding("disk", "fail", f"data_dir cannot be made or written in {folder}")
+        return
+    free = f"{decimal(files.free_bytes)} is free"
+    if files.free_bytes < LOW_DISK_BYTES:
+        result: Result = "fail" if files.free_bytes < FULL_DISK_BYTES else "warn"
+        yield Finding("disk", result, f"only {free}, and a full disk stops all grants")
+    else:
+        yield Finding("disk", "ok", f"{free}, and the ledger takes {decimal(files.ledger_bytes)}")
+    if files.wal_bytes > LARGE_WAL_BYTES:
+        detail = f"the log has grown to {decimal(files.wal_bytes)}; end any long read of {path}"
+        yield Finding("disk", "warn", detail)
+    if path.stat().st_mode & stat.S_IROTH and config.data_dir.stat().st_mode & stat.S_IXOTH:
+        detail = f"every user can read {path}, which holds the signing key; chmod 600 it"
+        yield Finding("disk", "fail", detail)
+
+
+def _certificate(tls: Tls, now: int) -> Finding:
+    try:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(tls.cert_file, tls.key_file, password="")
+        context.load_verify_locations(tls.client_ca_file)
+        certificate = x509.load_pem_x509_certificate(tls.cert_file.read_bytes())
+    except (OSError, ValueError) as error:
+        return Finding("keys", "fail", f"the files in [tls] cannot be used: {error}")
+    end = int(certificate.not_valid_after_utc.timestamp())
+    result: Result = "fail" if end <= now else "warn" if end - now < CERTIFICATE_NOTICE_S else "ok"
+    return Finding("keys", result, f"the gRPC certificate is valid until {format_time(end * 1000)}")

@@ -1,0 +1,165 @@
+"""The journal as rows to bill from, with whose each entry is."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from budgetd.aauth.periods import DAY_S, date_of
+from budgetd.errors import SetupError
+from budgetd.ledger.records import Entry, Grant, TokenKey
+from budgetd.ops.journal import runs, since
+from budgetd.ops.reader import Reader, Report, format_time
+from budgetd.store.meter_book import GRANTS, JOURNAL
+from budgetd.store.pruning import pruned_through, read_pruned
+
+PAGE = 2000
+
+_CURSOR = re.compile(r"(?P<seq>\d{1,18})-(?P<at_ms>\d{1,18})", re.ASCII)
+
+
+class Row(msgspec.Struct, gc=False):
+    cursor: str
+    time: str
+    day: str
+    kind: str
+    amount: int
+    overrun: int
+    value: str
+    """The amount in whole units, exactly."""
+    unit: str
+    decimals: int
+    ps: str
+    sub: str
+    account: str
+    tenant: str
+    mission: str
+    agent: str
+    iss: str
+    jti: str
+    hold_id: str
+    reference: str
+    trace_id: str
+    note: str
+
+
+class _Payer(msgspec.Struct):
+    """What a binding's note says, in place of a token's claims."""
+
+    ps: str = ""
+    sub: str = ""
+    account: str = ""
+    tenant: str = ""
+    mission: str = ""
+    jkt: str = ""
+
+
+class Export:
+    """What the journal holds now. Whatever is added meanwhile is left for the next export."""
+
+    def __init__(self, ledger: Reader, days: range | None, cursor: str | None) -> None:
+        self._ledger = ledger
+        self._days = days
+        with ledger.snapshot() as database:
+            self.pruned = read_pruned(database)
+            self._runs = runs(ledger, self._resume(cursor) if cursor else self.pruned.through)
+            if days is not None:
+                if not cursor:
+                    self._require_whole(days)
+                # A token's issuer may be ahead of us, which dates its spend a little early.
+                from_ms = (days.start - 1) * DAY_S * 1000
+                self._runs = [since(ledger, run, from_ms) for run in self._runs]
+
+    def _resume(self, cursor: str) -> int:
+        parts = _CURSOR.fullmatch(cursor.strip())
+        if not parts:
+            raise SetupError(f"{cursor!r} is not a cursor; copy it from an exported row")
+        seq, at_ms = int(parts["seq"]), int(parts["at_ms"])
+        if seq < self.pruned.through:
+            raise SetupError(
+                "retention has removed entries that follow this cursor; export without --after "
+                "for those that are left, and see budgetd usage for the totals"
+            )
+        # An entry that is missing was pruned, or lost in a restore. Its number is not reused.
+        found = self._ledger.database.query("SELECT at_ms FROM journal WHERE seq = ?", [seq])
+        if seq > self._ledger.head.last_entry or found not in ([], [(at_ms,)]):
+            raise SetupError("this cursor is from another ledger; export without --after")
+        return seq
+
+    def _require_whole(self, days: range) -> None:
+        if lost := [day for day in self.pruned.amounts if day in days]:
+            raise SetupError(
+                f"retention has removed entries up to {date_of(max(lost))}, so this period would "
+                "be incomplete; start after that day, or see budgetd usage for its totals"
+            )
+
+    def pages(self, report: Report) -> Iterator[list[Row]]:
+        """No snapshot is open while a page is out, so a slow consumer delays nobody."""
+        clause, days = "WHERE seq >= ? AND seq <= ?", []
+        if self._days is not None:
+            # There is no stopping at the period's end: a hold can settle any time after its day.
+            clause, days = f"{clause} AND day >= ? AND day < ?", [self._days.start, self._days.stop]
+        done, total = 0, sum(map(len, self._runs))
+        for run in self._runs:
+            for start in range(0, len(run), PAGE):
+                seqs = run[start : start + PAGE]
+                with self._ledger.snapshot() as database:
+                    if pruned_through(database) >= seqs[0]:
+                        raise SetupError("retention overtook this export, which is incomplete")
+                    entries = database.select(
+                        JOURNAL, f"{clause} ORDER BY seq", [seqs[0], seqs[-1], *days]
+                    )
+                    grants = database.fetch(GRANTS, list({(e.iss, e.jti) for e in entries}))
+                if entries:
+                    yield self._rows(entries, {(grant.iss, grant.jti): grant for grant in grants})
+                done += len(seqs)
+                report("Exporting", done, total)
+
+    def _rows(self, entries: list[Entry], grants: dict[TokenKey, Grant]) -> list[Row]:
+        unit, decimals = self._ledger.head.unit, self._ledger.head.decimals
+        times = {s: format_time(s * 1000)[:-1] for s in {e.at_ms // 1000 for e in entries}}
+        dates = {day: date_of(day).isoformat() for day in {e.day for e in entries}}
+        values = {amount: _decimal(amount, decimals) for amount in {e.amount for e in entries}}
+        rows = []
+        for entry in entries:
+            payer = grants.get((entry.iss, entry.jti)) or _payer_in_note(entry)
+            row = Row(
+                f"{entry.seq}-{entry.at_ms}",
+                f"{times[entry.at_ms // 1000]}.{entry.at_ms % 1000:03d}Z",
+                dates[entry.day],
+                entry.kind,
+                entry.amount,
+                entry.overrun,
+                values[entry.amount],
+                unit,
+                decimals,
+                payer.ps,
+                payer.sub,
+                payer.account,
+                payer.tenant,
+                payer.mission,
+                payer.jkt,
+                entry.iss,
+                entry.jti,
+                entry.hold_id,
+                entry.reference,
+                entry.trace,
+                entry.note,
+            )
+            rows.append(row)
+        return rows
+
+
+def _payer_in_note(entry: Entry) -> _Payer:
+    if entry.kind in ("bind", "unbind"):
+        with contextlib.suppress(msgspec.DecodeError):
+            return msgspec.json.decode(entry.note, type=_Payer)
+    return _Payer()
+
+
+def _decimal(amount: int, decimals: int) -> str:
+    if not decimals:
+        return str(amount)
+    whole, part = divmod(abs(amount), 10**decimals)
+    return f"{'-' if amount < 0 else ''}{whole}.{part:0{decimals}d}"

@@ -1,0 +1,48 @@
+"""Spend by day or by name, from the counters that the usage endpoint reads."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from budgetd.ledger.records import Counter, CounterKind
+from budgetd.ops.explain import scan
+from budgetd.ops.reader import Reader
+from budgetd.store.meter_book import COUNTERS
+
+
+class Spender(msgspec.Struct, gc=False):
+    name: str
+    ps: str
+    amount: int
+
+
+def _counters(
+    ledger: Reader, kind: CounterKind, name: str | None, ps: str | None, days: range | None
+) -> Iterable[Counter]:
+    counters = scan(ledger, COUNTERS, kind=kind, name=name, ps=ps)
+    return (each for each in counters if each.amount and (days is None or each.day in days))
+
+
+def spend_by_day(
+    ledger: Reader,
+    days: range | None = None,
+    scope: tuple[CounterKind, str] | None = None,
+    ps: str | None = None,
+) -> dict[int, int]:
+    """In order of day. Days with no spend are left out."""
+    # Every charge is counted under exactly one person, so people add up to their server's total.
+    kind, name = scope or (("total", "") if ps is None else ("sub", None))
+    totals: dict[int, int] = {}
+    for counter in _counters(ledger, kind, name, ps, days):
+        totals[counter.day] = totals.get(counter.day, 0) + counter.amount
+    return dict(sorted(totals.items()))
+
+
+def spend_by_name(
+    ledger: Reader, kind: CounterKind, name: str | None, ps: str | None, days: range | None
+) -> Iterator[Spender]:
+    """In order of name. The same name at two person servers is two spenders."""
+    counters = _counters(ledger, kind, name, ps, days)
+    for key, group in itertools.groupby(counters, lambda each: (each.name, each.ps)):
+        yield Spender(*key, sum(each.amount for each in group))

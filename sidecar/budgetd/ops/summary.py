@@ -1,0 +1,95 @@
+"""A ledger at a glance. Its cost follows what is live, not how much the ledger has seen."""
+
+import hmac
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from budgetd.aauth.periods import DAY_S, PERIODS, period_days
+from budgetd.config.schema import Config
+from budgetd.errors import SetupError
+from budgetd.ops.explain import live_condition
+from budgetd.ops.reader import Reader
+from budgetd.store import issuer_book, meter_book
+from budgetd.store.location import sqlite_path
+
+
+class OpenHolds(msgspec.Struct):
+    count: int
+    held: int
+    oldest_ms: int
+    """How long the oldest has been open. No reading that covers it can be more recent."""
+
+
+class MeterSummary(msgspec.Struct):
+    live_tokens: int
+    open_holds: OpenHolds
+    spent: dict[str, int]
+    """In the current day, week, month and year, and for all_time."""
+
+
+class Disk(msgspec.Struct):
+    ledger_bytes: int
+    wal_bytes: int
+    free_bytes: int
+
+
+def roles(config: Config) -> list[str]:
+    sections = {meter_book.ROLE: config.resource, issuer_book.ROLE: config.issuer}
+    return [role for role, section in sections.items() if section is not None]
+
+
+def open_holds(ledger: Reader) -> OpenHolds:
+    [(count, held, first_ms)] = ledger.database.query(
+        "SELECT COUNT(*), SUM(reserved), MIN(started_ms) FROM holds WHERE state = 'open'"
+    )
+    return OpenHolds(count, int(held or 0), max(0, ledger.now_ms - first_ms) if count else 0)
+
+
+def summarize_meter(ledger: Reader, by_day: dict[int, int]) -> MeterSummary:
+    today = ledger.now_ms // 1000 // DAY_S
+    spent = {
+        period: sum(by_day.get(day, 0) for day in period_days(period, today)) for period in PERIODS
+    }
+    [(live,)] = ledger.database.query(f"SELECT COUNT(*) FROM grants WHERE {live_condition(ledger)}")
+    return MeterSummary(live, open_holds(ledger), spent | {"all_time": sum(by_day.values())})
+
+
+def count_ceilings(ledger: Reader) -> int:
+    return int(ledger.database.query("SELECT COUNT(*) FROM ceilings")[0][0])
+
+
+def count_unsettled(ledger: Reader) -> int:
+    sql = "SELECT COUNT(*) FROM allocations WHERE settled_at IS NULL"
+    return int(ledger.database.query(sql)[0][0])
+
+
+def disk(config: Config) -> Disk | None:
+    """None unless the ledger is a SQLite file that is there."""
+    path = sqlite_path(config)
+    if config.ledger.url is not None or not (size := _size(path)):
+        return None
+    return Disk(size, _size(Path(f"{path.resolve()}-wal")), shutil.disk_usage(path).free)
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
+def page_secret(config: Config, ledger: Reader) -> str:
+    """It is derived from a private key, so replicas agree on it, and a new key withdraws it."""
+    if config.resource is None and config.issuer is not None:
+        try:
+            key = config.issuer.key_file.read_bytes()
+        except OSError as error:
+            raise SetupError(f"cannot read {config.issuer.key_file}: {error.strerror}") from None
+    else:
+        keys = ledger.database.select(meter_book.SIGNING_KEYS, "ORDER BY signs_from DESC, kid")
+        if not keys:
+            raise SetupError("the ledger has no signing key; run budgetd keys rotate")
+        key = keys[0].seed.encode()
+    return hmac.digest(key, b"budgetd status page", "sha256")[:20].hex()
