@@ -101,7 +101,7 @@ class StoredBook:
         if found.epoch_id == self.epoch.id and found.version < self._committed_version:
             return (
                 f"{ledger} has lost transactions that it acknowledged; bring the newer data back, "
-                "or start a new epoch with budgetd restore"
+                "or start a new epoch with budgetd backup and then budgetd restore --replace"
             )
         return None
 

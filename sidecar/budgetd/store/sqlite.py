@@ -87,8 +87,8 @@ class SqliteDatabase(Database):
         """Keeps other writers out until after our commit's checkpoint, as SQLite's lock does not.
 
         Before 3.51.3, a commit that races another connection's checkpoint can be lost (SQLite's
-        "WAL-reset bug"). Its own wait also backs off so far that a busy writer starves the rest.
-        The lock is on the folder because closing a descriptor of the file drops SQLite's locks.
+        "WAL-reset bug"). The lock is on the folder because closing a descriptor of the file would
+        drop SQLite's own locks.
         """
         deadline = time.monotonic() + LOCK_WAIT_S
         while not self._has_turn:
