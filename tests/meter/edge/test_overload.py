@@ -17,11 +17,12 @@ from tests.harness.messages import new_id, to_proto
 from tests.harness.resigning import edited, holding, make_jwt
 from tests.harness.sidecar import reserve_request
 from tests.harness.tools import require_path
+from tests.proofs.form import LONG_FORM, sized
 
-pytestmark = pytest.mark.long
+pytestmark = LONG_FORM
 
-SECONDS = 30 if os.environ.get("BUDGETD_LONG") else 2
-BACKENDS = int(os.environ.get("NB", 16))
+SECONDS = sized(2, 30)
+BACKENDS = 48
 _PLACEHOLDER = "#" * 12
 _numbers = itertools.count()
 
@@ -59,14 +60,18 @@ class Flood:
 
     async def run(self, backends, until):
         started, cpu = time.monotonic(), cpu_seconds(self._sidecar)
-        await asyncio.gather(*(self._backend(until) for _ in range(backends)))
+        connected = asyncio.Barrier(backends)
+        await asyncio.gather(*(self._backend(connected, until) for _ in range(backends)))
         self.seconds = time.monotonic() - started
         self.cpu_us = 1e6 * (cpu_seconds(self._sidecar) - cpu)
 
-    async def _backend(self, until):
+    async def _backend(self, connected, until):
         options = [("grpc.use_local_subchannel_pool", 1)]
         async with grpc.aio.insecure_channel(self._sidecar.address, options) as channel:
             stream, sent = channel.stream_stream("/budgetd.v1.MeterService/Pipeline")(), []
+            await stream.write(b"")
+            await stream.read()
+            await connected.wait()
             while True:
                 while len(sent) < 2 and not until():
                     sent.append(time.monotonic())
@@ -92,7 +97,7 @@ def after(seconds):
 async def test_reserves_are_shed_while_commits_and_revocations_land(make_sidecar, ps):
     sidecar = make_sidecar(resource={"signature_window": 3600})
     agent, settling = ps.grant(10**9), ps.grant()
-    holds = [sidecar.hold(settling, 10) for _ in range(5 * SECONDS // 2)]
+    holds = [sidecar.hold(settling, 10) for _ in range(sized(2, 20))]
     alone = Flood(sidecar, [agent.request()])
     await alone.run(1, after(SECONDS / 4))
     assert alone.shed == 0
