@@ -13,6 +13,7 @@ from budgetd.config.schema import Config
 from budgetd.errors import CallError
 from budgetd.meter.role import MeterRole
 from budgetd.net.outbound import Outbound
+from budgetd.ops.migrate import require_nothing_left_behind
 from budgetd.ops.telemetry import Telemetry
 from budgetd.rpc.meter import add_meter_service
 from budgetd.rpc.server import RpcServer
@@ -69,6 +70,8 @@ class App:
         asyncio.get_running_loop().set_exception_handler(_log_unless_abandoned)
         if config.ledger.url is None:
             stack.enter_context(own_sqlite(config))
+        else:
+            require_nothing_left_behind(config, self.clock)
         outbound = Outbound()
         stack.push_async_callback(outbound.close)
         self._rpc = rpc = RpcServer(config)
