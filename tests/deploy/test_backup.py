@@ -1,5 +1,7 @@
 """`budgetd backup` and `budgetd restore`, on both stores and between them."""
 
+import json
+import os
 import shutil
 import sqlite3
 import stat
@@ -12,6 +14,7 @@ import pytest
 from budgetd.errors import SetupError
 from budgetd.ops.backup import take_backup
 from budgetd.ops.restore import Restore
+from budgetd.store.issuer_book import ISSUER_TABLES
 from tests.deploy.ledgers import allocate, fails, query, quietly, set_ceiling, succeeds
 from tests.harness.sidecar import fetch
 
@@ -23,6 +26,12 @@ def file(tmp_path):
 
 def jwks(sidecar):
     return fetch(sidecar.http_url, "GET", "/aauth/jwks.json").json
+
+
+def exported(sidecar, *options):
+    result = sidecar.run("export", "--json", *options)
+    assert result.returncode == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]
 
 
 def test_forgotten_spend_cannot_be_spent_again(
@@ -41,7 +50,7 @@ def test_forgotten_spend_cannot_be_spent_again(
 
     sidecar.spend(agent, 600)
     epoch = sidecar.usage(ps, sub="alice").json["budgetd_epoch"]
-    [(lost_seq,)] = query(sidecar, "SELECT MAX(seq) FROM journal")
+    lost = exported(sidecar)[-1]
     assert "another budgetd" in fails(sidecar, "restore", file, "--replace")
     sidecar.kill()
     assert "--replace" in fails(sidecar, "restore", file)
@@ -61,7 +70,7 @@ def test_forgotten_spend_cannot_be_spent_again(
     assert usage["budgetd_epoch"]["id"] != epoch["id"]
     assert "forgotten" in allocate(sidecar, 1).declined.detail
     # A reader of the journal whose cursor is among the lost rows misses none of the new ones.
-    newer = query(sidecar, f"SELECT kind, amount FROM journal WHERE seq > {lost_seq} ORDER BY seq")
+    newer = [(row["kind"], row["amount"]) for row in exported(sidecar, "--after", lost["cursor"])]
     assert newer == [("epoch", 0), ("charge", 40), ("charge", 7)]
     assert succeeds(sidecar, "verify")["ok"]
 
@@ -156,6 +165,19 @@ def test_a_bad_file_is_named_and_changes_nothing(make_sidecar, ledger_section, p
     refused("--trust-clock", sql="UPDATE heads SET time_ms = time_ms + 86400000")
     Restore(sidecar.config, file, clock, quietly, replace=True, trust_clock=True).run()
     assert sidecar.start().ready()
+
+
+def test_an_older_format_is_upgraded_and_belongs_to_the_folders_owner(sidecar, clock, file):
+    take_backup(sidecar.config, file, clock, quietly)
+    sidecar.stop()
+    with closing(sqlite3.connect(file)) as older:
+        drops = "".join(f"DROP TABLE {table.name};" for table in ISSUER_TABLES)
+        older.executescript(f"{drops} DELETE FROM migrations WHERE number = 2")
+    data, owner = sidecar.folder / "data", os.geteuid() or 10001
+    os.chown(data, owner, -1)
+    Restore(sidecar.config, file, clock, quietly, replace=True).run()
+    assert query(sidecar, "SELECT * FROM ceilings") == []
+    assert {(data / name).stat().st_uid for name in ("ledger.db", "ledger.lock")} == {owner}
 
 
 def test_a_backup_overwrites_nothing_and_leaves_nothing_half_made(make_sidecar, clock, file):

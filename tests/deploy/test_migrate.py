@@ -135,6 +135,14 @@ def test_a_failed_move_leaves_the_file_in_service(stopped, make_sidecar, url, cl
     assert len(query(stopped, "SELECT * FROM journal")) == 7
 
 
+def test_postgres_does_not_start_afresh_beside_a_ledger_that_was_never_moved(stopped, url):
+    stopped.settings["ledger"] = {"url": url}
+    with pytest.raises(RuntimeError, match="never moved; run budgetd migrate"):
+        stopped.start()
+    assert succeeds(stopped, "migrate")["totals"]["spent"] == 28
+    assert stopped.start().ready()
+
+
 def test_a_table_that_no_list_names_is_copied_too(stopped, url, clock):
     create = "CREATE TABLE later (b TEXT, a BIGINT, note TEXT, PRIMARY KEY (a, b))"
     with closing(sqlite3.connect(stopped.folder / "data/ledger.db")) as source:

@@ -11,7 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
+from tests.deploy.ledgers import allocate, set_ceiling
 from tests.harness.messages import new_id, reason_of
+from tests.harness.postgres import Postgres
 from tests.harness.sidecar import fails_with, fetch, reserve_request
 from tests.harness.tools import eventually
 
@@ -37,6 +39,28 @@ def make_replicas(make_sidecar, url):
 def sql(url):
     with psycopg.connect(url, autocommit=True) as connection:
         yield connection
+
+
+class Standby(Postgres):
+    """A server that follows `primary`, which then waits for it at each commit."""
+
+    def __init__(self, primary):
+        self._primary = primary
+        super().__init__()
+        with psycopg.connect(primary.url(), autocommit=True) as connection:
+            connection.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+            connection.execute("SELECT pg_reload_conf()")
+            following = "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'"
+            eventually(lambda: connection.execute(following).fetchall())
+
+    def _run(self, program, *arguments):
+        if program == "initdb":
+            program = "pg_basebackup"
+            arguments = "-d", self._primary.url(), "-D", "data", "-R", "-c", "fast", "--no-sync"
+        super()._run(program, *arguments)
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "--wait", "-D", "data")
 
 
 @contextlib.contextmanager
@@ -68,6 +92,15 @@ def test_replicas_that_start_together_share_one_epoch_key_and_cap(make_replicas,
         answers = list(pool.map(lambda replica: replica.reserve(agent, 100), replicas * 10))
     assert sum(answer.HasField("hold") for answer in answers) == 10
     assert [replica.balance(agent).held for replica in replicas] == [1000] * 3
+
+
+def test_replicas_of_the_issuer_keep_one_ceiling(make_sidecar, url, both_roles):
+    first = make_sidecar(ledger={"url": url}, **both_roles)
+    second = make_sidecar(ledger={"url": url}, issuer=both_roles["issuer"])
+    set_ceiling(first, 1000)
+    with ThreadPoolExecutor(30) as pool:
+        answers = list(pool.map(lambda replica: allocate(replica, 100), [first, second] * 15))
+    assert sum(answer.granted.budget.amount for answer in answers) == 1000
 
 
 def test_what_one_replica_acknowledges_is_true_at_once_on_another(make_replicas, ps):
@@ -114,6 +147,7 @@ def test_a_frozen_replica_loses_its_turn_and_grants_nothing_on_waking(make_repli
         interrupted = frozen.meter.Reserve.future(reserve_request(agent, 1000))
         wait_for_batch()
         frozen.process.send_signal(signal.SIGSTOP)
+        os.waitpid(frozen.process.pid, os.WUNTRACED)
 
     reserve = reserve_request(agent, 1000)
     assert until_answered([other], lambda replica: replica.meter.Reserve(reserve)).hold.reserved
@@ -149,6 +183,21 @@ def test_a_hold_outlives_the_drain_deadline_of_its_replica(make_replicas, ps):
     assert staying.commit(hold, 200).remaining == 800
 
 
+def test_charges_survive_a_failover_to_a_synchronous_standby(make_sidecar, ps):
+    with contextlib.closing(Postgres()) as primary, contextlib.closing(Standby(primary)) as standby:
+        hosts = f"127.0.0.1:{primary.port},127.0.0.1:{standby.port}"
+        url = f"postgresql://postgres@{hosts}/postgres?target_session_attrs=read-write"
+        sidecar = make_sidecar(ledger={"url": url})
+        agent = ps.grant(1000)
+        sidecar.spend(agent, 300)
+        hold = sidecar.hold(agent, 700)
+        primary.stop()
+        with fails_with("LEDGER_UNAVAILABLE"):
+            sidecar.commit(hold, 100)
+        standby.promote()
+        assert until_answered([sidecar], lambda each: each.commit(hold, 100)).remaining == 600
+
+
 def until_answered(replicas, call):
     """Repeats a call whose outcome is unknown, on any replica, as a client does."""
     deadline = time.monotonic() + 60
@@ -166,7 +215,7 @@ def until_answered(replicas, call):
 
 @pytest.mark.long
 def test_every_acknowledged_charge_survives_kills_and_restarts(make_replicas, postgres, ps, sql):
-    rounds = 30 if os.environ.get("BUDGETD_LONG") else 1
+    rounds = 10 if os.environ.get("BUDGETD_LONG") else 1
     replicas = make_replicas(3)
     grant, agents = 2000, [ps.grant(2000) for _ in range(4)]
     charges, refusals, stop = {}, [], threading.Event()

@@ -49,6 +49,17 @@ def move_to_postgres(config: Config, url: str, clock: Clock, report: Report) -> 
             ) from error
 
 
+def require_nothing_left_behind(config: Config, clock: Clock) -> None:
+    """For a start on PostgreSQL. A move after that would forget what was spent in between."""
+    path = sqlite_path(config)
+    with contextlib.closing(SqliteDatabase(path, clock)) as file, contextlib.suppress(StoreError):
+        if file.query("SELECT 1 FROM heads WHERE moved_to = ''"):
+            raise SetupError(
+                f"ledger.url is set, but the SQLite ledger at {path} was never moved; run budgetd "
+                "migrate or, to do without it, take that file away"
+            )
+
+
 def _move(source: SqliteDatabase, target: Database, report: Report) -> Totals:
     migrate(source)
     migrate(target)

@@ -1,6 +1,7 @@
 """Puts a backup in a ledger's place, under a new epoch."""
 
 import contextlib
+import os
 import sqlite3
 import tempfile
 import time
@@ -77,6 +78,10 @@ class Restore(msgspec.Struct):
             copy.commit()
             if occupied:
                 restored.replaced = str(self._set_aside(path))
+            if os.geteuid() == 0:  # Under sudo, the sidecar's user must still be able to open them.
+                owner = path.parent.stat()
+                for made in (copy.path, path.with_suffix(".lock")):
+                    os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=False)
             put_in_place(copy, path)
         return restored
 
