@@ -245,6 +245,15 @@ def test_a_slow_reader_holds_the_backend_back_and_is_cut_off(make_proxy, backend
     assert len(sent) < 1000  # It stalled, with no more than the sockets' buffers sent.
 
 
+def test_a_slow_reader_that_hangs_up_pays_for_what_it_left_unread(make_proxy, backend, grant):
+    chunks = [delta("w" * 20_000, usage=usage(4, number)) for number in range(1, 501)]
+    backend.stream(*chunks, DONE)
+    proxy, agent = make_proxy(client_timeout_seconds=1, backend="vllm"), grant(10_000)
+    with send(proxy, agent, chat(stream=True), receive_buffer=4096):
+        eventually(lambda: backend.served)
+        assert settled(proxy, agent) == 4 + 2 * 500
+
+
 def test_a_long_stream_renews_its_lease(make_proxy, site, backend, grant):
     proxy = make_proxy(sections={"holds": {"lease_seconds": 30}})
     agent = grant()

@@ -1,7 +1,9 @@
 """The inference server: connections to it, and which program it is."""
 
 import asyncio
+import functools
 import logging
+import socket
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -14,18 +16,16 @@ from budgetd.config.proxy import BackendKind, ProxySection
 T = TypeVar("T")
 
 MAX_ANSWER_BYTES = 64 * 2**20
+STREAM_BUFFER_BYTES = 2**13
 CONNECT_TIMEOUT_S = 10.0
 QUESTION_TIMEOUT_S = 10.0
 
 JSON = {"content-type": "application/json"}
-JSON_THEN_CLOSE = JSON | {"connection": "close"}
-"""For streams, after which llama-server drops the connection without saying so."""
 
 _COMPLAINT_INTERVAL_S = 60.0
 _IDLE_S = 2.0
 """llama-server and vLLM close a connection after 5 idle seconds. A request that crossed with
 that could not be told from one that was served, so we give a connection up well before."""
-_READ_BUFFER_BYTES = 2**15
 _KINDS: dict[str, BackendKind] = {"llamacpp": "llama.cpp", "vllm": "vllm", "sglang": "sglang"}
 
 log = logging.getLogger(__name__)
@@ -80,14 +80,17 @@ class Backend:
         headers = {"accept-encoding": "identity", "user-agent": "budgetd"}
         if api_key:
             headers["authorization"] = f"Bearer {api_key}"
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_S),
+        session = functools.partial(
+            aiohttp.ClientSession,
             headers=headers,
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
-            read_bufsize=_READ_BUFFER_BYTES,
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT_S, sock_read=timeout_s),
         )
+        self._pooled = session(connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_S))
+        # After a stream, llama-server drops the connection without saying so.
+        single_use = aiohttp.TCPConnector(limit=0, force_close=True, socket_factory=_narrow_socket)
+        self._streaming = session(connector=single_use, read_bufsize=STREAM_BUFFER_BYTES // 2)
 
     @classmethod
     def of(cls, config: ProxySection) -> "Backend":
@@ -96,7 +99,8 @@ class Backend:
         return backend
 
     async def aclose(self) -> None:
-        await self._session.close()
+        await self._pooled.close()
+        await self._streaming.close()
 
     async def send(
         self,
@@ -105,11 +109,12 @@ class Backend:
         body: bytes,
         headers: Mapping[str, str] = JSON,
         query: str = "",
+        stream: bool = False,
     ) -> aiohttp.ClientResponse:
         """Returns at the answer's head. Raises `Unreached`, or one of `BROKEN`."""
         url = self._urls.get(path) or self._urls.setdefault(path, URL(self._upstream + path))
         try:
-            return await self._session.request(
+            return await (self._streaming if stream else self._pooled).request(
                 method,
                 URL(f"{url}?{query}") if query else url,
                 data=body or None,
@@ -159,6 +164,13 @@ class Backend:
         if now >= self._quiet_until.get(problem, 0):
             log.warning("the backend %s", problem)
             self._quiet_until[problem] = now + _COMPLAINT_INTERVAL_S
+
+
+def _narrow_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Whatever the kernel has buffered arrives in one read, and stays while a client is slow."""
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2 * STREAM_BUFFER_BYTES)
+    return connection
 
 
 async def read_whole(answer: aiohttp.ClientResponse) -> bytes:

@@ -1,6 +1,5 @@
 """Passes the backend's answer to the client, and settles the hold however that ends."""
 
-import asyncio
 import contextlib
 
 import aiohttp
@@ -9,8 +8,9 @@ from aiohttp import web
 from budgetd.aauth.budget import BudgetHeader
 from budgetd.aauth.http import HttpRequest
 from budgetd.aauth.refusal import Refusal
-from budgetd.proxy.backend import BROKEN, JSON, JSON_THEN_CLOSE, Backend, Unreached, read_whole
+from budgetd.proxy.backend import BROKEN, JSON, STREAM_BUFFER_BYTES, Backend, Unreached, read_whole
 from budgetd.proxy.calls import EMBEDDINGS, RESPONSES, Call
+from budgetd.proxy.downstream import Downstream
 from budgetd.proxy.holds import Hold, Holds
 from budgetd.proxy.prices import Counts
 from budgetd.proxy.usage import EventReader, EventTooLarge, is_refusal, read_counts
@@ -18,7 +18,6 @@ from budgetd.proxy.usage import EventReader, EventTooLarge, is_refusal, read_cou
 _PASSED_HEADERS = ("content-type", "content-encoding", "retry-after", "x-request-id")
 _NO_RETRY = {"x-should-retry": "false"}  # Or OpenAI's clients would pay three times.
 _ONE_WRITE_BYTES = 2**16
-_CATCH_UP_S = 0.002
 
 _USAGE = b',"stream_options":{"include_usage":true}'
 _RUNNING_USAGE = b',"stream_options":{"include_usage":true,"continuous_usage_stats":true}'
@@ -27,48 +26,6 @@ _STREAM_MEMBERS = {
     "vllm": _RUNNING_USAGE,
     "sglang": _RUNNING_USAGE,
 }
-
-
-class Downstream:
-    """A streamed response. A client that hangs up or stops reading is `gone`, and no error."""
-
-    def __init__(
-        self, request: web.BaseRequest, status: int, headers: dict[str, str], timeout_s: float
-    ) -> None:
-        self.response = web.StreamResponse(status=status, headers=headers)
-        self.gone = False
-        self._request = request
-        self._timeout_s = timeout_s
-
-    async def write(self, data: bytes) -> None:
-        """The first call sends the head, even with no data."""
-        try:
-            if not self.gone and not self.response.prepared:
-                await self.response.prepare(self._request)
-            for start in range(0, 0 if self.gone else len(data), _ONE_WRITE_BYTES):
-                async with asyncio.timeout(self._timeout_s):
-                    await self.response.write(data[start : start + _ONE_WRITE_BYTES])
-        except OSError:
-            self.cut()
-
-    async def end(self, trailer: str | None = None) -> web.StreamResponse:
-        writer, last = self._request.writer, b""
-        if trailer and isinstance(writer, aiohttp.http.StreamWriter) and writer.chunked:
-            # aiohttp has no call for trailers, so the last chunk is framed here (RFC 9112 §7.1).
-            writer.chunked, last = False, f"0\r\nAAuth-Budget: {trailer}\r\n\r\n".encode()
-        try:
-            if not self.gone:
-                async with asyncio.timeout(self._timeout_s):
-                    await self.response.write_eof(last)
-        except OSError:
-            self.cut()
-        return self.response
-
-    def cut(self) -> None:
-        """Drops the connection, so that the client cannot take what it got for the whole."""
-        self.gone = True
-        if transport := self._request.transport:
-            transport.abort()
 
 
 class Relay:
@@ -85,9 +42,8 @@ class Relay:
         members = b""
         if call.stream and call.api is not RESPONSES:
             members = _STREAM_MEMBERS.get(self._backend.kind or "", _USAGE)
-        sent = JSON_THEN_CLOSE if call.stream else JSON
         body, call.body = call.upstream_body(limit, members), b""
-        answer = await self._send(request, hold, call.api.path, body, sent)
+        answer = await self._send(request, hold, call.api.path, body, JSON, stream=call.stream)
         del body  # A stream can stay open for minutes.
         if answer.status >= 300:
             return await self._failed(request, hold, answer)
@@ -119,7 +75,7 @@ class Relay:
             headers = _passed_headers(answer)
             headers["aauth-budget"] = await self._settle(hold)
             client = Downstream(request, answer.status, headers, self._timeout_s)
-            await client.write(b"")
+            await client.begin()
             try:
                 while not client.gone and (chunk := await answer.content.readany()):
                     await client.write(chunk)
@@ -135,12 +91,13 @@ class Relay:
         body: bytes,
         headers: dict[str, str],
         query: str = "",
+        stream: bool = False,
     ) -> aiohttp.ClientResponse:
         if request.transport is None:
             raise await self._refusal(hold, 400, "client_gone", "The client hung up.")
         hold.served = True
         try:
-            return await self._backend.send(request.method, path, body, headers, query)
+            return await self._backend.send(request.method, path, body, headers, query, stream)
         except Unreached as error:
             self._backend.complain(f"cannot be reached: {error}")
             hold.served = False
@@ -181,6 +138,7 @@ class Relay:
             return web.Response(status=status, headers=headers, body=body)
         headers["content-length"] = str(len(body))
         client = Downstream(request, status, headers, self._timeout_s)
+        await client.begin()
         await client.write(body)
         return await client.end()
 
@@ -195,13 +153,11 @@ class Relay:
     ) -> web.StreamResponse:
         headers["aauth-budget"] = self._holds.header(hold, None)
         headers |= {"cache-control": "no-store", "x-accel-buffering": "no"}
-        if request.version >= (1, 1):
-            headers["trailer"] = "AAuth-Budget"
         client = Downstream(request, answer.status, headers, self._timeout_s)
         whole = True
         # Closing is also what cancels a generation.
         with contextlib.closing(answer):
-            await client.write(b"")
+            await client.begin(trailer="AAuth-Budget")
             try:
                 while events.last is None:
                     chunk = await _next_chunk(answer.content, client, events)
@@ -261,11 +217,10 @@ async def _next_chunk(
     content: aiohttp.StreamReader, client: Downstream, events: EventReader
 ) -> bytes | None:
     """Empty at the end of the stream. None once nobody is reading and the cost is known."""
-    if not (client.gone and events.counts and events.counts.output):
-        return await content.readany()
-    # A slow client leaves the counts behind the backend, so first take what it has sent already.
-    await asyncio.sleep(_CATCH_UP_S)
-    return content.read_nowait() or (b"" if content.at_eof() else None)
+    # After a slow client, the counts that we have read may be far behind the backend's.
+    if client.gone and not client.lagged and events.counts and events.counts.output:
+        return content.read_nowait() or (b"" if content.at_eof() else None)
+    return await content.read(STREAM_BUFFER_BYTES)
 
 
 def _is_plain(value: str) -> bool:

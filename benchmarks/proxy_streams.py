@@ -1,0 +1,72 @@
+"""The proxy's peak memory with 1,000 streams open: python -m benchmarks.proxy_streams."""
+
+import contextlib
+import resource
+import socket
+import time
+
+from aiohttp import web
+
+from benchmarks.rig import PRICES, Rig, memory_mb
+from tests.harness.tools import eventually
+from tests.proxy.agents import chat, read_until, rows, send
+from tests.proxy.backends import EVENT_STREAM, FakeBackend, delta, event, usage
+
+STREAMS = 1000
+
+
+def measure(rig, prompt_bytes, flood):
+    """Every stream is open at once. With `flood`, the backend writes on and nobody reads."""
+    backend, writes = FakeBackend(), []
+
+    async def script(request):
+        response = web.StreamResponse(headers=EVENT_STREAM)
+        await response.prepare(request)
+        await response.write(event(delta()))
+        await backend.opened()
+        connection = request.transport.get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)  # Spares the kernel.
+        while flood:
+            writes.append(1)
+            await response.write(event(delta("word " * 2000)))
+        await response.write(event({"choices": [], "usage": usage(10, 10)}) + event(b"[DONE]"))
+        return response
+
+    backend.script = script
+    backend.gate.clear()
+    section = {"upstream": backend.url, "scope": "inference", "models": {"m": PRICES}}
+    section["client_timeout_seconds"] = 600
+    with contextlib.closing(backend), rig.running(rig.new_sidecar(proxy=section)) as proxy:
+        idle, body = memory_mb(proxy.process.pid), chat("a" * prompt_bytes, stream=True)
+        with contextlib.ExitStack() as stack:
+            for _ in range(STREAMS):
+                connection = send(proxy, rig.ps.grant(10**6), body, receive_buffer=4096)
+                read_until(stack.enter_context(connection), b"data: ")
+            assert rows(proxy, "SELECT COUNT(*) FROM holds WHERE state = 'open'") == [(STREAMS,)]
+            backend.gate.set()
+            written = None
+            while written != (written := len(writes)):  # Until back-pressure has stopped it.
+                time.sleep(2)
+            peak = memory_mb(proxy.process.pid)
+            flood = False
+        charged = "SELECT COUNT(*), SUM(charged) FROM holds WHERE state = 'committed'"
+        eventually(lambda: rows(proxy, charged) == [(STREAMS, 30 * STREAMS)], timeout=300)
+        return idle, peak
+
+
+def main():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 4 * STREAMS), most))
+    print(f"| {STREAMS:,} open streams | Idle | Peak |\n|---|---|---|")
+    with Rig() as rig:
+        for name, prompt_bytes, flood in [
+            ("Short prompts", 200, False),
+            ("100 kB prompts", 100_000, False),
+            ("Every reader stalled, the backend flooding", 200, True),
+        ]:
+            idle, peak = measure(rig, prompt_bytes, flood)
+            print(f"| {name} | {idle:.0f} MB | {peak:.0f} MB |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
