@@ -116,6 +116,36 @@ def test_mistakes_name_the_key_and_the_fix(load, old, new, advice):
     assert advice in complaint(load, changed(old, new))
 
 
+PROXY = (
+    CLEAN
+    + """
+[proxy]
+upstream = "http://127.0.0.1:8080"
+scope = "inference"
+models.first = { input = "1" }
+%s
+models.last = { input = "1" }
+"""
+)
+
+
+def test_a_price_may_be_a_number(load):
+    assert load(PROXY % "models.m = { input = 0.15 }") == load(PROXY % 'models.m.input = " 0.15"')
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ('models.m = { input = "0,15" }', "proxy.models.m.input: '0,15' is not a price"),
+        ("models.m = { input = 0,15 }", "for models.m, write a decimal with a point"),
+        ("models.m = { output = 1 }", "proxy.models.m.input: this key is required"),
+        ("models.gpt-4.1 = { input = 1 }", "proxy.models.gpt-4.1: put a name with a dot in quotes"),
+    ],
+)
+def test_a_mistake_in_a_table_names_its_entry(load, line, advice):
+    assert advice in complaint(load, PROXY % line)
+
+
 def test_other_encodings_are_named(load):
     assert "save it as UTF-8" in complaint(load, CLEAN.encode("utf-16"))
 

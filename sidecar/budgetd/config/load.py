@@ -1,5 +1,7 @@
 """Reads the configuration from TOML and the environment, and words what is wrong with it."""
 
+import functools
+import operator
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -22,6 +24,7 @@ _SYNTAX_ADVICE = {
     r"[\u2018\u2019\u201c\u201d]": 'use straight quotes, like "this"',
     r"[\xa0\u200b\u202f\ufeff]": "retype its spaces, since one is an invisible special character",
     r'=\s*"[^"]*\\': "put a Windows path in single quotes",
+    r"=\s*\d+,\d\d?\b": "write a decimal with a point, like 0.15",
     r"=\s*\d+[, ]\d": "write a number like 1_000_000, with no comma or space",
     r"=\s*(True|False|TRUE|FALSE)\b": "write true or false in lower case",
     r"=\s*(?!true|false)[A-Za-z/.$~]|=\s*\d+\.\d+\.": "put text in quotes",
@@ -71,11 +74,21 @@ def parse_config(raw: dict[str, Any], folder: Path) -> Config:
         except RuntimeError:
             raise ValueError("its ~ names no user's home; write the path in full") from None
 
+    def convert() -> Config | str:
+        try:
+            return msgspec.convert(tidy, Config, dec_hook=decode)
+        except msgspec.ValidationError as error:
+            return _reword(str(error))
+
     tidy = _tidy({"data_dir": "data"} | raw, root(), "")
-    try:
-        config = msgspec.convert(tidy, Config, dec_hook=decode)
-    except msgspec.ValidationError as error:
-        raise ValueError(_reword(str(error))) from None
+    if isinstance(config := convert(), str):
+        # msgspec writes [...] for a table's entry. It is the one whose removal changes the error.
+        if entry := re.match(r"([\w.]+)\[\.\.\.\]", config):
+            table = functools.reduce(operator.getitem, entry[1].split("."), tidy)
+            while convert() == config:
+                name, _ = table.popitem()
+            config = config.replace("[...]", f".{name}", 1)
+        raise ValueError(config)
     if socket := config.listen.grpc_socket:
         config.listen.grpc = f"unix:{folder / socket}"
     return config
@@ -112,6 +125,8 @@ def _tidy(value: Any, kind: inspect.Type, path: str) -> Any:
     if isinstance(value, dict) and (known := fields(kind)):
         prefix = path and f"{path}."
         for name in value:
+            if name[:1].isdigit():
+                raise ValueError(f'{prefix}{name}: put a name with a dot in quotes, like "gpt-4.1"')
             if name not in known:
                 raise ValueError(f"{prefix}{name}: unknown key; {_advice(name, known, prefix)}")
         return {name: _tidy(item, known[name], prefix + name) for name, item in value.items()}
@@ -161,7 +176,7 @@ def _reword(message: str) -> str:
         problem = f"{missing[1]}: this key is required"
     if re.match(r"[\w.]+: ", problem):  # A BadValue, which names its own key.
         return f"{path}.{problem}" if path else problem
-    if wrong_type := re.match(r"Expected `(\w+)[^`]*`, got", problem):
+    if wrong_type := re.match(r"Expected `(\w+)( \| null)?`, got", problem):
         problem = _TYPE_ADVICE.get(wrong_type[1], problem)
     elif bound := re.fullmatch(r"Expected `\w+` ([<>])= (.+)", problem):
         problem = f"write at {'most' if bound[1] == '<' else 'least'} {bound[2]}"

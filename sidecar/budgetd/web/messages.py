@@ -34,7 +34,8 @@ async def read_body(request: web.BaseRequest, limit: int) -> bytes:
     except TimeoutError:
         detail = f"The body took over {BODY_TIMEOUT_S:g} seconds to arrive."
         raise Refusal(408, "request_timeout", detail) from None
-    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+    except (web.RequestPayloadError, HttpProcessingError, ConnectionError) as error:
+        error.__traceback__ = None  # The stream keeps the error, and so would keep this frame.
         raise Refusal(400, "invalid_request", "The body was cut short or badly framed.") from None
     raise Refusal(413, "body_too_large", f"The body is over {limit} bytes.")
 

@@ -1,6 +1,8 @@
 """The gRPC listener: bad arguments, health, and what we rely on grpcio for."""
 
+import os
 import signal
+import tempfile
 import threading
 
 import grpc
@@ -140,3 +142,13 @@ def test_health_turns_while_draining(make_sidecar, ps):
 def test_a_port_is_never_shared_with_another_sidecar(sidecar, make_sidecar):
     with pytest.raises(RuntimeError, match="it may be in use"):
         make_sidecar(listen={"grpc": sidecar.address})
+
+
+def test_a_socket_is_closed_to_other_users_and_never_taken_over(make_sidecar, ps):
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own are too long for a socket.
+        listen = {"grpc": f"unix:{folder}/run/budgetd.sock"}
+        first = make_sidecar(listen=listen)
+        assert os.stat(f"{folder}/run/budgetd.sock").st_mode & 0o777 == 0o660
+        with pytest.raises(RuntimeError, match="another process is listening"):
+            make_sidecar(listen=listen)
+        assert first.restart().spend(ps.grant(), 1).cost == 1

@@ -2,17 +2,20 @@
 
 import asyncio
 import contextlib
+import hashlib
 import http.client
+import io
+import random
 import resource
 import socket
 
 import pytest
-from aiohttp import web
+from aiohttp import ClientSession, web
 
 from budgetd.aauth.signature_base import MAX_FIELD_SIZE
 from budgetd.meter.endpoints import MAX_BODY_BYTES
-from budgetd.web import messages, public
-from budgetd.web.connections import MAX_HEAD_BYTES, BoundedServer
+from budgetd.web import connections, messages, public
+from budgetd.web.connections import HEAVY_BYTES, MAX_HEAD_BYTES, BoundedServer
 from budgetd.web.listener import listening
 from budgetd.web.public import MAX_HEADERS, MAX_TARGET_BYTES
 from tests.harness.issuers import RESOURCE
@@ -62,7 +65,7 @@ def test_limits_on_the_head(sidecar):
         statuses = [exchange(sidecar, make(size) + b"\r\n") for size in (limit, limit + 1)]
         assert statuses == [200, 400], make
 
-    large = (GET + (b"x: " + b"y" * 1000 + b"\r\n") * 65 + b"x: ").ljust(MAX_HEAD_BYTES + 1, b"y")
+    large = (GET + (b"x: " + b"y" * 1000 + b"\r\n") * 32 + b"x: ").ljust(MAX_HEAD_BYTES + 1, b"y")
     assert exchange(sidecar, large[: MAX_HEAD_BYTES - 4] + b"\r\n\r\n") == 200
     assert exchange(sidecar, large) == 431
 
@@ -179,11 +182,36 @@ async def test_a_request_being_served_is_never_dropped_for_room():
         assert [await each.readline() for each in (first, second)] == [b"HTTP/1.1 200 OK\r\n"] * 2
 
 
+@pytest.mark.parametrize("start", [GET + b"x: ", POST + b"content-length: 60000\r\n\r\n"])
+async def test_few_connections_may_stall_with_much_of_a_request(monkeypatch, start):
+    monkeypatch.setattr(connections, "MAX_HEAVY", 2)
+    async with serving(public.public_runner(None, None)) as send:
+        light = await send(start.ljust(HEAVY_BYTES, b"y"))
+        first, *others = [await send(start.ljust(HEAVY_BYTES + 1, b"y")) for _ in range(3)]
+        assert await is_dropped(first)
+        assert not any(each.at_eof() or each.exception() for each in (light, *others))
+
+
+async def test_a_large_body_arrives_whole_on_a_kept_connection():
+    async def handle(request):
+        return web.Response(body=hashlib.sha256(await messages.read_body(request, 2**23)).digest())
+
+    runner = web.ServerRunner(BoundedServer(handle, 1, read_bufsize=2**16))
+    async with listening(runner, "test", "127.0.0.1:0") as address, ClientSession() as session:
+        for size in (0, 1, MAX_HEAD_BYTES, 2**17, 2**23, 5):
+            body = random.Random(size).randbytes(size)
+            for chunked in (None, True):
+                url, data = f"http://{address}", io.BytesIO(body)
+                async with session.post(url, data=data, chunked=chunked) as response:
+                    assert await response.read() == hashlib.sha256(body).digest()
+
+
 async def test_slow_heads_and_bodies_time_out(monkeypatch):
-    monkeypatch.setattr(public, "IDLE_TIMEOUT_S", 0.3)
     monkeypatch.setattr(messages, "BODY_TIMEOUT_S", 0.05)
     async with serving(public.public_runner(None, None)) as send:
         slow_body = await send(POST + b"content-length: 9\r\n\r\n{")
         assert await slow_body.readline() == b"HTTP/1.1 408 Request Timeout\r\n"
+    monkeypatch.setattr(public, "IDLE_TIMEOUT_S", 0.05)
+    async with serving(public.public_runner(None, None)) as send:
         for reader in [await send(b""), await send(GET)]:
             assert await is_dropped(reader)

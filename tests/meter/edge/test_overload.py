@@ -1,9 +1,11 @@
 """Far more calls than a sidecar can serve. Run with -s for the figures."""
 
 import asyncio
+import contextlib
 import itertools
 import os
 import re
+import socket
 import statistics
 import time
 from pathlib import Path
@@ -13,6 +15,7 @@ import pytest
 
 from budgetd.rpc.pipeline import MAX_CALLS
 from budgetd.v1 import meter_pb2 as pb
+from budgetd.web.connections import connection_limit
 from tests.harness.messages import new_id, to_proto
 from tests.harness.resigning import edited, holding, make_jwt
 from tests.harness.sidecar import reserve_request
@@ -186,3 +189,17 @@ async def test_a_backend_that_stops_reading_is_not_read_either(make_sidecar, ps)
         assert sidecar.spend(agent, 1).cost == 1
         while not write.done():
             await stream.read()
+
+
+def test_stalled_requests_hold_bounded_memory(make_sidecar, ps):
+    sidecar, count = make_sidecar(), sized(1, 2) * connection_limit()
+    head = b"POST /aauth/usage HTTP/1.1\r\nhost: api.test\r\ncontent-length: 65536\r\n"
+    nearly_whole = head + (b"x: " + b"y" * 15_000 + b"\r\n") * 2 + b"\r\n" + bytes(65_000)
+    address = "127.0.0.1", sidecar.http_url.rpartition(":")[2]
+    with contextlib.ExitStack() as stack:
+        for _ in range(count):
+            with contextlib.suppress(ConnectionError):
+                stack.enter_context(socket.create_connection(address)).sendall(nearly_whole)
+        assert sidecar.revoke(ps, ps.grant()).status == 200
+    print(f"\n{count} stalled requests: peak {memory_mb(sidecar)} MB")
+    assert memory_mb(sidecar) < 300
