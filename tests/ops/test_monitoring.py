@@ -2,7 +2,11 @@
 
 import re
 import subprocess
+from types import SimpleNamespace
 
+import pytest
+
+from budgetd.web import pacing
 from tests.harness.sidecar import fails_with
 from tests.harness.tools import ROOT, eventually, require_tool
 from tests.issuer.parties import new_key
@@ -103,3 +107,24 @@ def test_metrics_are_well_formed_and_match_the_rules_and_the_docs(make_sidecar, 
 
     assert named_in("deploy/alerts.yml") <= names
     assert named_in("docs/monitoring.md") == {name for name in names if "_process_" not in name}
+
+
+def test_endless_scrapes_get_a_tenth_of_the_processor(monkeypatch):
+    clock = SimpleNamespace(now=100.0, used=0.0)
+
+    def sleep(seconds):
+        clock.now += seconds
+
+    def work():
+        sleep(0.01)
+        clock.used += 0.01
+
+    fake = SimpleNamespace(monotonic=lambda: clock.now, thread_time=lambda: clock.used, sleep=sleep)
+    monkeypatch.setattr(pacing, "time", fake)
+    pacer = pacing.Pacer()
+    for _ in range(20):
+        pacer.run(work)
+    assert clock.now == pytest.approx(100.2)  # A burst does not wait.
+    for _ in range(2000):
+        pacer.run(work)
+    assert clock.used / (clock.now - 100) == pytest.approx(0.1, abs=0.005)

@@ -46,7 +46,7 @@ def test_it_shows_tokens_days_and_refusals(sidecar, desk, ps, clock, page):
     agent = ps.grant(5_000_000)
     sidecar.spend(agent, 1_000_000)
     sidecar.hold(agent, 1_500_000)
-    for sub in (HTML_SUB, FORMULA_SUB, "w" * 256):
+    for sub in (HTML_SUB, FORMULA_SUB, "w" * 256, "a\u202eevil"):
         stranger = ps.grant(10, sub, jti=sub)
         sidecar.refusal(stranger, 11)
         sidecar.refusal(stranger, 11)
@@ -72,6 +72,7 @@ def test_it_shows_tokens_days_and_refusals(sidecar, desk, ps, clock, page):
         "2",
     )
     assert page.locator("img, b, script").count() == 0
+    assert r"a\u202eevil" in page.locator("#tokens bdi").all_inner_texts()
 
     page.get_by_label("Person").fill(HTML_SUB)
     page.get_by_role("button").click()

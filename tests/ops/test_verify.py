@@ -38,6 +38,7 @@ DAMAGE = {
 def small_steps(monkeypatch):
     monkeypatch.setattr(verify, "PAGE", 3)
     monkeypatch.setattr(pruning, "STEP", 2)
+    monkeypatch.setattr(pruning, "SMALL_STEP", 1)
 
 
 def test_each_kind_of_damage_is_named(till):

@@ -20,7 +20,10 @@ _COLUMNS = ("account", "sub", "ps")
 
 @click.group(cls=Listing)
 def accounts() -> None:
-    """Say whose tokens may name an account."""
+    """Say whose tokens may name an account.
+
+    With no command it lists them. `budgetd accounts list --help` has the filters.
+    """
 
 
 @accounts.command("list")

@@ -6,11 +6,12 @@ import logging
 import click
 
 from budgetd.cli.options import config_option
-from budgetd.cli.output import json_option, print_json, safe
+from budgetd.cli.output import json_option, print_json
 from budgetd.clock import Clock
 from budgetd.config.schema import Config
 from budgetd.ops.doctor import Finding, Known, check_locally
 from budgetd.ops.doctor_peers import check_peers
+from budgetd.text import safe
 
 _COLORS = {"ok": "green", "warn": "yellow", "fail": "red"}
 

@@ -11,15 +11,18 @@ import msgspec
 from budgetd.cli.arguments import choose_days, period_options
 from budgetd.cli.background import in_background
 from budgetd.cli.options import config_option
-from budgetd.cli.output import safe, say
+from budgetd.cli.output import say
 from budgetd.clock import Clock
 from budgetd.config.schema import Config
+from budgetd.errors import SetupError
 from budgetd.ops.export import Export, Row
 from budgetd.ops.reader import read_ledger
+from budgetd.text import safe
 
-_FIRST_TEXT_COLUMN = Row.__struct_fields__.index("unit")
-# Where a cell can start, in a spreadsheet that splits on semicolons or tabs too.
-_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[ "\t\r\n]*[-=+@\uff0d\uff1d\uff0b\uff20]|')""")
+_FIELDS = Row.__struct_fields__
+_TEXT_COLUMNS = [_FIELDS.index("unit"), *range(_FIELDS.index("ps"), len(_FIELDS))]
+# A spreadsheet may split on semicolons or tabs too, and so find a cell's start inside ours.
+_FORMULA = re.compile(r"""[;\t\r\n](?=[ "]*[-=+@\uff0d\uff1d\uff0b\uff20]|')""")
 
 
 @click.command()
@@ -55,7 +58,7 @@ def export(
         if journal.pruned.entries and days is None and not after:
             say(f"Retention has removed the first {journal.pruned.entries:,} entries.", err=True)
         if encode is _csv:
-            _write(f"{','.join(Row.__struct_fields__)}\r\n".encode())
+            _write(f"{','.join(_FIELDS)}\r\n".encode())
         with in_background(shown=not sys.stdout.isatty()) as report:
             for rows in journal.pages(report):
                 _write(encode(rows))
@@ -64,8 +67,13 @@ def export(
 def _write(data: bytes) -> None:
     if sys.stdout.isatty():
         data = "".join(f"{safe(line.decode())}\n" for line in data.splitlines()).encode()
-    sys.stdout.buffer.write(data)
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise  # As after `| head`. Click exits quietly, with 1.
+    except OSError as error:
+        raise SetupError(f"the export is incomplete: {error.strerror}") from None
 
 
 def _jsonl(rows: list[Row]) -> bytes:
@@ -74,14 +82,11 @@ def _jsonl(rows: list[Row]) -> bytes:
 
 def _csv(rows: list[Row]) -> bytes:
     columns = list(zip(*map(msgspec.structs.astuple, rows), strict=True))
-    for index in range(_FIRST_TEXT_COLUMN, len(columns)):
-        risky = {
-            cell: _FORMULA.sub(r"\1'", cell)
-            for cell in set(columns[index])
-            if isinstance(cell, str) and _FORMULA.search(cell)
-        }
-        if risky:
-            columns[index] = tuple(risky.get(cell, cell) for cell in columns[index])
+    for index in _TEXT_COLUMNS:
+        cells = set(columns[index])
+        if _FORMULA.search("\n".join(["", *cells])):  # One search clears most columns.
+            guarded = {cell: _FORMULA.sub(r"\g<0>'", f"\n{cell}")[1:] for cell in cells}
+            columns[index] = tuple(map(guarded.__getitem__, columns[index]))
     text = io.StringIO()
     csv.writer(text).writerows(zip(*columns, strict=True))
     return text.getvalue().encode()

@@ -20,7 +20,10 @@ from budgetd.ops.reader import Reader, change, format_duration, format_time, rea
 
 @click.group(cls=Listing)
 def holds() -> None:
-    """List holds, show one, or settle one that is stuck."""
+    """List holds, show one, or settle one that is stuck.
+
+    With no command it lists them. `budgetd holds list --help` has the filters.
+    """
 
 
 @holds.command("list")

@@ -10,19 +10,14 @@ import click
 import msgspec
 from rich.cells import cell_len
 
+from budgetd.text import safe as safe
+
 _ROWS_MEASURED = 1000
 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print JSON, with amounts in the smallest unit."
 )
 """Passes `as_json`."""
-
-
-def safe(text: str) -> str:
-    """Spells out whatever could move a terminal's cursor, hide text or reverse it."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def say(text: str = "", color: str | None = None, err: bool = False) -> None:
@@ -92,15 +87,22 @@ def print_table(
 
 @contextlib.contextmanager
 def progress(shown: bool = True) -> Iterator[Callable[[str, int, int], None]]:
-    """Yields `report(step, done, total)`, which draws a bar if standard error is a terminal."""
+    """Yields `report(step, done, total)`, which draws a bar if standard error is a terminal.
+
+    A total of 0 is one that is not known.
+    """
     if not (shown and sys.stderr.isatty()):
         yield lambda step, done, total: None
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress, TaskID
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda step, done, total: bar.update(
-            task, description=step, completed=done, total=total or None
-        )
+        tasks: dict[str, TaskID] = {}
+
+        def report(step: str, done: int, total: int) -> None:
+            if step not in tasks:
+                tasks[step] = bar.add_task(step, total=total or None)
+            bar.update(tasks[step], completed=done, total=total or None)
+
+        yield report

@@ -23,7 +23,10 @@ _iss_option = click.option("--iss", type=arguments.server, metavar="URL", help="
 
 @click.group(cls=Listing)
 def tokens() -> None:
-    """List tokens, explain one's balance, or revoke one."""
+    """List tokens, explain one's balance, or revoke one.
+
+    With no command it lists them. `budgetd tokens list --help` has the filters.
+    """
 
 
 @tokens.command("list")

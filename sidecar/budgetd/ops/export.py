@@ -64,9 +64,10 @@ class Export:
         with ledger.snapshot() as database:
             self.pruned = read_pruned(database)
             self._runs = runs(ledger, self._resume(cursor) if cursor else self.pruned.through)
-            if days is not None:
-                if not cursor:
-                    self._require_whole(days)
+            if days is not None and not cursor:
+                self._require_whole(days)
+            # Once time has been taken back, an entry can be for any later day.
+            if days is not None and not ledger.head.restored:
                 # A token's issuer may be ahead of us, which dates its spend a little early.
                 from_ms = (days.start - 1) * DAY_S * 1000
                 self._runs = [since(ledger, run, from_ms) for run in self._runs]

@@ -67,23 +67,26 @@ class _Overtaken(Exception):
 def verify_ledger(ledger: Reader, folder: Path | None, report: Report) -> Verdict:
     """The scratch file goes in `folder`, or else among the system's temporary files."""
     while True:
-        with _scratch(ledger, folder) as scratch, contextlib.suppress(_Overtaken):
+        scratch = _open_scratch(ledger, folder)
+        with contextlib.closing(scratch), contextlib.suppress(_Overtaken):
             return _Audit(ledger, scratch, report).run()
 
 
-@contextlib.contextmanager
-def _scratch(ledger: Reader, folder: Path | None) -> Iterator[Database]:
+def _open_scratch(ledger: Reader, folder: Path | None) -> Database:
+    """Its file is deleted as soon as it is open, so nothing is left however the process ends."""
     try:
-        temporary = tempfile.TemporaryDirectory(prefix="verify-", dir=folder)
-    except OSError as error:
-        raise SetupError(f"cannot make a scratch folder: {error}") from None
-    with temporary as name:
-        path = Path(name, "scratch.db")
-        path.touch()
-        with contextlib.closing(SqliteDatabase(path, ledger.clock)) as scratch:
+        with tempfile.TemporaryDirectory(
+            prefix="verify-", dir=folder, ignore_cleanup_errors=True
+        ) as name:
+            path = Path(name, "scratch.db")
+            path.touch()
+            scratch = SqliteDatabase(path, ledger.clock)
+            scratch.query("PRAGMA journal_mode = OFF")
             scratch.begin_migration()  # Never committed, so never synced.
             scratch.run_script(_SCRATCH_SCHEMA)
-            yield scratch
+            return scratch
+    except OSError as error:
+        raise SetupError(f"cannot make a scratch file: {error}") from None
 
 
 class _Audit:

@@ -4,11 +4,17 @@ from typing import NamedTuple
 
 from budgetd.aauth.periods import DAY_S
 from budgetd.ledger.admission import REVOCATION_MEMORY_MS
-from budgetd.ledger.records import Counter
+from budgetd.ledger.records import COMMITTED, PRESUMED, REFUSED, RELEASED, Counter
 from budgetd.store.database import Database
 from budgetd.store.meter_book import COUNTER_CAP, COUNTERS, MeterBook
 
-STEP = 200
+STEP = 1000
+"""Rows. A step shares a batch with calls, so to catch up it must delete what a full one adds."""
+SMALL_STEP = 200
+"""Delays calls less, and is enough until holds are `_BEHIND_MS` overdue."""
+
+_BEHIND_MS = 10_000
+_CLOSED = (COMMITTED, RELEASED, PRESUMED, REFUSED)
 
 
 class Pruned(NamedTuple):
@@ -34,26 +40,38 @@ def pruned_through(database: Database) -> int:
 
 
 def prune(book: MeterBook, retention_days: int | None = None) -> bool:
-    """One small step. Returns whether there is more to do."""
+    """One small step. Returns whether there is more to do.
+
+    Each search is ordered by its index. Otherwise PostgreSQL may expect to meet enough rows at
+    once, and read the whole table to find none.
+    """
     book.flush()
-    holds = book.database.execute(
-        "DELETE FROM holds WHERE id IN (SELECT id FROM holds WHERE "
-        f"state IN ('committed', 'released', 'presumed', 'refused') AND due_ms <= ? LIMIT {STEP})",
-        [book.now_ms],
-    )
-    revocations = book.database.execute(
+    database = book.database
+    behind = _prune_holds(database, book.now_ms - _BEHIND_MS, STEP)
+    more_holds = behind > 0 or _prune_holds(database, book.now_ms, SMALL_STEP) == SMALL_STEP
+    revocations = database.execute(
         "DELETE FROM revocations WHERE (iss, jti) IN "
-        f"(SELECT iss, jti FROM revocations WHERE at_ms <= ? LIMIT {STEP})",
+        f"(SELECT iss, jti FROM revocations WHERE at_ms <= ? ORDER BY at_ms LIMIT {STEP})",
         [book.now_ms - REVOCATION_MEMORY_MS],
     )
     if retention_days is None:
-        return STEP in (holds, revocations)
+        return more_holds or revocations == STEP
     # By whole days, so that what is left of the journal starts at a midnight.
-    cutoff_s = (book.now_ms // 1000 // DAY_S - retention_days) * DAY_S
-    entries = _prune_journal(book.database, cutoff_s * 1000, book.now_ms)
+    cutoff_ms = (book.now_ms // 1000 // DAY_S - retention_days) * DAY_S * 1000
+    entries = _prune_journal(database, cutoff_ms, book.now_ms)
     # A presumed hold needs its token for a correction, so old holds must go first.
-    grants = 0 if holds == STEP else _prune_grants(book.database, cutoff_s)
-    return STEP in (holds, revocations, entries, grants)
+    grants = 0 if behind or entries == STEP else _prune_grants(database, cutoff_ms)
+    return more_holds or STEP in (revocations, entries, grants)
+
+
+def _prune_holds(database: Database, due_ms: int, limit: int) -> int:
+    due = " UNION ALL ".join(
+        f"SELECT id FROM (SELECT id FROM holds WHERE state = '{state}' AND due_ms <= ? "
+        f"ORDER BY due_ms LIMIT {limit}) AS {state}"
+        for state in _CLOSED
+    )
+    sql = f"DELETE FROM holds WHERE id IN ({due} LIMIT {limit})"
+    return database.execute(sql, [due_ms] * len(_CLOSED))
 
 
 def _prune_journal(database: Database, cutoff_ms: int, now_ms: int) -> int:
@@ -82,13 +100,12 @@ def _prune_journal(database: Database, cutoff_ms: int, now_ms: int) -> int:
     return database.execute("DELETE FROM journal WHERE seq <= ?", [through])
 
 
-def _prune_grants(database: Database, cutoff_s: int) -> int:
+def _prune_grants(database: Database, cutoff_ms: int) -> int:
     """A token goes once the journal no longer needs it to say whose an entry is."""
     return database.execute(
         "DELETE FROM grants WHERE (iss, jti) IN (SELECT iss, jti FROM grants "
-        "WHERE exp < ? AND held = 0 "
-        "AND NOT EXISTS (SELECT 1 FROM journal WHERE seq = last_entry) "
-        "AND NOT EXISTS (SELECT 1 FROM holds WHERE state = 'open' "
-        f"AND holds.iss = grants.iss AND holds.jti = grants.jti) ORDER BY exp LIMIT {STEP})",
-        [cutoff_s],
+        "WHERE exp < ? AND COALESCE(last_entry, 0) <= ? "
+        "AND (iss, jti) NOT IN (SELECT iss, jti FROM holds WHERE state = 'open') "
+        f"ORDER BY exp LIMIT {STEP})",
+        [cutoff_ms // 1000, pruned_through(database)],
     )

@@ -19,6 +19,7 @@ from budgetd.config.schema import Config
 from budgetd.errors import SetupError
 from budgetd.ops.telemetry import Telemetry
 from budgetd.web.listener import SHUTDOWN_S
+from budgetd.web.pacing import Pacer
 
 if TYPE_CHECKING:
     from budgetd.ops.metrics import Levels
@@ -39,7 +40,8 @@ log = logging.getLogger(__name__)
 class _Shared(Generic[T]):
     """A read that callers who overlap share, so that no number of them can queue up work."""
 
-    def __init__(self, thread: ThreadPoolExecutor, read: Callable[[], T]) -> None:
+    def __init__(self, thread: ThreadPoolExecutor, pacer: Pacer, read: Callable[[], T]) -> None:
+        self._pacer = pacer
         self._thread = thread
         self._read = read
         self._running: asyncio.Future[T | None] | None = None
@@ -53,7 +55,7 @@ class _Shared(Generic[T]):
 
     def _try(self) -> T | None:
         try:
-            return self._read()
+            return self._pacer.run(self._read)
         except SetupError as error:
             log.debug("%s", error)
             return None
@@ -70,8 +72,9 @@ class _Admin:
         self._reading = ThreadPoolExecutor(2, thread_name_prefix="admin-reading")
         # Apart, so that a ledger that hangs does not take the metrics that report it along.
         self._rendering = ThreadPoolExecutor(1, thread_name_prefix="admin-rendering")
-        self._levels = _Shared(self._reading, self._read_levels)
-        self._secret = _Shared(self._reading, self._read_secret)
+        self._pacer = Pacer()
+        self._levels = _Shared(self._reading, self._pacer, self._read_levels)
+        self._secret = _Shared(self._reading, self._pacer, self._read_secret)
         self._one_page = asyncio.Lock()
 
     async def close(self, app: web.Application) -> None:
@@ -88,7 +91,7 @@ class _Admin:
     async def metrics(self, request: web.Request) -> web.Response:
         levels = await self._levels.get()
         body = await asyncio.get_running_loop().run_in_executor(
-            self._rendering, self._render_metrics, self._problem() is None, levels
+            self._rendering, self._pacer.run, self._render_metrics, self._problem() is None, levels
         )
         kind = "text/plain; version=0.0.4; charset=utf-8"
         return web.Response(body=body, headers={"content-type": kind})
@@ -114,7 +117,7 @@ class _Admin:
         with contextlib.suppress(SetupError, TimeoutError):
             async with asyncio.timeout(LEDGER_WAIT_S), self._one_page:
                 return await asyncio.get_running_loop().run_in_executor(
-                    self._reading, self._render_page, self._problem(), given, sub
+                    self._reading, self._pacer.run, self._render_page, self._problem(), given, sub
                 )
         return _unreadable()
 

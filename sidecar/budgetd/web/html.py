@@ -3,6 +3,8 @@
 import html
 from collections.abc import Iterable
 
+from budgetd.text import safe
+
 
 class Html(str):
     """Markup, as opposed to text."""
@@ -27,5 +29,5 @@ def _markup(content: Content) -> str:
     if isinstance(content, Html):
         return content
     if isinstance(content, str | int):
-        return html.escape(str(content))
+        return html.escape(safe(str(content)))
     return "".join(map(_markup, content or ()))

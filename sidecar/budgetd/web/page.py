@@ -24,7 +24,7 @@ from budgetd.web.html import Content, Html, tag
 ROWS = 50
 REFUSAL_ROWS = 20
 DAYS = 30
-REFRESH_S = 15
+REFRESH_S = 30
 
 _STYLE = (resources.files("budgetd.web") / "page.css").read_text("utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
@@ -51,7 +51,7 @@ def render_page(
             with ledger.snapshot() as database:
                 overview = Overview(database, config, ledger.now_ms)
                 exposures = overview.ceilings(ROWS, sub=sub)
-                total = len(exposures) if sub else count_ceilings(ledger)
+                total = None if sub else count_ceilings(ledger)
             sections.append(_ceilings(exposures, total, ledger.now_ms))
     head = tag(
         "head",
@@ -101,7 +101,7 @@ def _meter(ledger: Reader, telemetry: Telemetry, sub: str | None) -> list[Conten
     return [
         None if sub else _figures(ledger, summary, telemetry),
         _chart(ledger, by_day),
-        _tokens(ledger, grants, len(grants) if sub else summary.live_tokens),
+        _tokens(ledger, grants, None if sub else summary.live_tokens),
         _refusals(refusals[:REFUSAL_ROWS], ledger.now_ms),
     ]
 
@@ -110,10 +110,12 @@ def _figures(ledger: Reader, summary: MeterSummary, telemetry: Telemetry) -> Htm
     money, holds, spent = ledger.money, summary.open_holds, summary.spent
     oldest = f", oldest {format_duration(holds.oldest_ms)}" if holds.count else ""
     recently = f"in {format_duration(ledger.now_ms - telemetry.started_ms)} of uptime"
+    corrected = -telemetry.amounts["correction"]
+    given_back = f"; {money(corrected)} given back" if corrected else ""
     figures = (
         ("Spent today", money(spent["day"]), f"{money(spent['month'])} this month"),
         ("Held", money(holds.held), f"{holds.count:,} open{oldest}"),
-        ("Presumed", money(telemetry.amounts["presumed"]), recently),
+        ("Presumed", money(telemetry.amounts["presumed"]), recently + given_back),
         ("Overrun", money(telemetry.overrun), recently),
     )
     cards = (tag("div", tag("dt", a), tag("dd", b), tag("dd", c)) for a, b, c in figures)
@@ -146,11 +148,11 @@ def _chart(ledger: Reader, by_day: dict[int, int]) -> Html:
     )
 
 
-def _tokens(ledger: Reader, grants: list[Grant], total: int) -> Html:
+def _tokens(ledger: Reader, grants: list[Grant], total: int | None) -> Html:
     rows = (
         (
             _person(grant.sub, grant.ps),
-            tag("code", grant.jti),
+            tag("code", grant.jti, title=grant.jti),
             _bar(grant.spent, grant.held, grant.remaining),
             *map(ledger.money, (grant.spent, grant.held, grant.remaining)),
             format_duration(grant.exp * 1000 - ledger.now_ms),
@@ -178,7 +180,7 @@ def _refusals(refusals: list[Refused], now_ms: int) -> Html:
     return _section("refusals", "Recent refusals", "by this process", table)
 
 
-def _ceilings(exposures: list[Exposure], total: int, now_ms: int) -> Html:
+def _ceilings(exposures: list[Exposure], total: int | None, now_ms: int) -> Html:
     rows = (_ceiling(each, now_ms) for each in exposures)
     columns = ("Person", "Ceiling", "", *_legend("Metered", "Reserved", "Free"), "Read")
     table = _table(columns, rows) if exposures else _nothing("No ceiling is set.")
@@ -211,7 +213,9 @@ def _section(name: str, title: str, note: str, *content: Content) -> Html:
     return tag("section", tag("h2", title, tag("small", note)), content, id=name)
 
 
-def _share(shown: int, total: int, which: str) -> str:
+def _share(shown: int, total: int | None, which: str) -> str:
+    if total is None:
+        return f"the {which} {shown}" if shown == ROWS else f"{shown}"
     return f"the {which} {shown} of {total:,}" if total > shown else f"{shown}"
 
 
@@ -232,7 +236,7 @@ def _legend(*names: str) -> list[Html]:
 
 
 def _person(sub: str, ps: str) -> Content:
-    return tag("bdi", sub), tag("small", ps)
+    return tag("bdi", sub, title=sub), tag("small", ps)
 
 
 def _bar(spent: int, held: int, free: int) -> Html:
