@@ -50,7 +50,8 @@ def test_set_show_and_stop(make_office, sidecar, ledger_section):
     assert "Exceeded by  $1.00" in ceiling(at, "set", "alice", "3")
     listed = ceiling(at, "show")
     assert "\x1b" not in listed and len(listed.splitlines()) == 3
-    [record] = json.loads(ceiling(at, "show", "alice", "--json"))
+    [record] = json.loads(ceiling(at, "show", "alice", "--json"))["ceilings"]
+    assert len(json.loads(ceiling(at, "show", "--json"))["ceilings"]) == 2
     assert (record["period"], record["exceeded_by"]) == ("standing", 1_000_000)
     assert [each["state"] for each in record["allocations"]] == ["live"]
 
@@ -114,7 +115,7 @@ def test_exported_readings_can_be_verified_without_us(make_office, sidecar, ps, 
     jwks = tmp_path / "jwks.json"
     jwks.write_bytes(sidecar.http(ps.person().request("GET", "/aauth/jwks.json")).body)
     assert "$0.0007" in verify("\ufeff" + exported.replace("\n", "\r\n\r\n"), "--jwks", jwks)
-    assert json.loads(verify(exported, "--json"))[1]["usage"]["all_time"] == 700
+    assert json.loads(verify(exported, "--json"))["readings"][1]["usage"]["all_time"] == 700
     assert "line 2 does not verify" in verify(exported.replace(":700", ":100"), code=1)
     assert "line 1 does not" in verify(exported.replace('"sub": "alice"', '"sub": "x"'), code=1)
     assert "line 1 does not verify" in verify("{}", code=1)

@@ -1,15 +1,18 @@
 """An issuer sidecar and a meter sidecar, as real processes."""
 
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from budgetd.v1 import issuer_pb2 as pb
+from tests.harness.issuers import usd
 from tests.harness.messages import new_id
 from tests.harness.sidecar import fails_with
-from tests.harness.tools import eventually
-from tests.issuer.parties import budget, state_of
+from tests.harness.tools import ROOT, eventually, free_port
+from tests.issuer.parties import Office, budget, state_of
 
 
 @pytest.fixture
@@ -147,3 +150,24 @@ def test_a_late_correction_is_followed_down(office, meter, clock):
     meter.commit(hold, 100)
     clock.advance(2)
     assert office.grant(1000).claims["budget"]["amount"] == 900
+
+
+def test_the_manuals_example_on_a_sidecar_with_both_roles(make_sidecar, ps, tmp_path, monkeypatch):
+    port, resource = free_port(), "https://api.example.com"
+    issuer = {"id": ps.identifier, "key_file": str(tmp_path / "ps.pem"), "kid": "k1"}
+    issuer["resources"] = [{"issuer": resource, "connect_to": f"http://127.0.0.1:{port}"}]
+    meter = {"issuer": resource, "connect_to": f"http://127.0.0.1:{port}"}
+    both = make_sidecar(issuer=issuer, resource=meter, listen={"http": f"127.0.0.1:{port}"})
+    Office(both, ps, resource=resource).set_ceiling(700)
+    monkeypatch.setenv("BUDGETD_ADDRESS", both.address)
+
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/issuer.md").read_text(), re.DOTALL)
+    minted, refused = [], []
+    names = {
+        "resource_token": {"budget": usd(1000)},
+        "time": SimpleNamespace(time=ps.clock.seconds),
+    }
+    names |= {"mint": lambda **claims: minted.append(claims["budget"]), "refuse": refused.append}
+    for jti in "ab":
+        exec(example[1], names | {"jti": jti})
+    assert (minted, len(refused)) == ([budget(700)], 1)

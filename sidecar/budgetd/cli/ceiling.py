@@ -17,7 +17,7 @@ from budgetd.cli.arguments import limit_option, limited, name, row_limit
 from budgetd.cli.ceiling_ledger import ps_option, read_issuer, resource_option, walk
 from budgetd.cli.ceiling_readings import readings, verify
 from budgetd.cli.options import config_option
-from budgetd.cli.output import json_option, print_fields, print_json, print_table, say
+from budgetd.cli.output import json_option, print_fields, print_json, print_table, say, stream_json
 from budgetd.clock import Clock
 from budgetd.config.issuer import require_issuer
 from budgetd.config.schema import Config
@@ -129,7 +129,7 @@ def show(
         if sub is None:
             with limited(matching(), row_limit(limit, as_json)) as exposures:
                 if as_json:
-                    print_json(list(map(_record, exposures)))
+                    stream_json(ceilings=map(_record, exposures))
                 else:
                     _print_ceilings(exposures)
             return
@@ -144,7 +144,7 @@ def show(
             view = Overview(database, config, ledger.now_ms)
             found = [(view.ceilings(1, **p._asdict())[0], view.draws(p)) for p in people]
     if as_json:
-        print_json([_record(each) | {"allocations": _records(draws)} for each, draws in found])
+        stream_json(ceilings=(_record(it) | {"allocations": _records(of)} for it, of in found))
         return
     for number, (exposure, draws) in enumerate(found):
         if number:
@@ -177,7 +177,7 @@ def stop(sub: str, resource: str | None, ps: str | None, config: Config, as_json
     draws = _as_issuer(config, lambda it: it.revoke(RevokeAll(servers[0], sub, resource or "")))
     working = [draw for draw in draws if draw.allocation.revocation != RECORDED]
     if as_json:
-        print_json(_records(draws))
+        print_json({"allocations": _records(draws)})
     else:
         _print_draws(draws)
         if any(draw.allocation.due_ms for draw in working):

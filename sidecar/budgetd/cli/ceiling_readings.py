@@ -69,7 +69,7 @@ def verify(file: BinaryIO, jwks: BinaryIO | None, as_json: bool) -> None:
     """
     found = _verified(file, None if jwks is None else _thumbprints(jwks))
     if as_json:
-        print_json(list(found))
+        print_json({"readings": list(found)})
     else:
         columns = ["as of", "resource", "person", "spent in all", "signed by"]
         print_table(columns, map(_row, found), right=["spent in all"], empty="There is no reading.")

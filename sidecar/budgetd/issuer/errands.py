@@ -1,6 +1,7 @@
 """Taking readings and revoking tokens: each a call to a resource between two ledger steps."""
 
 import asyncio
+import collections
 import logging
 from collections.abc import Coroutine, Mapping
 from typing import Any, TypeVar
@@ -33,9 +34,8 @@ class Errands:
         self._next_reading: dict[Person, asyncio.Task[Settled | Unusable]] = {}
         self._revoking: dict[str, asyncio.Task[Draw]] = {}
         self._failing: set[tuple[str, str]] = set()
-
-    def __len__(self) -> int:
-        return len(self._tasks)
+        self.readings_at = collections.Counter[str]()
+        """How many are under way or waiting, at each resource."""
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -52,6 +52,7 @@ class Errands:
     def read(self, person: Person) -> asyncio.Task[Settled | Unusable]:
         """A reading that is asked for after this call. All who wait for the next one share it."""
         if person not in self._next_reading:
+            self.readings_at[person.resource] += 1
             self._next_reading[person] = self.start(self._read_in_turn(person))
         return self._next_reading[person]
 
@@ -65,6 +66,7 @@ class Errands:
                 outcome = await self._read(person)
         finally:
             del self._reading[person]
+            self.readings_at[person.resource] -= 1
         if isinstance(outcome, Overtaken):
             # The second to overtake us began after the first, and so after we were asked.
             return Settled(0, outcome.exposure)

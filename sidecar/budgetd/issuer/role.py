@@ -69,8 +69,10 @@ class IssuerRole:
         return list(map(self.issuer.errands.read, await self.issuer.ledger.submit(claim)))
 
     async def _revoke(self, resource: str) -> Sequence[asyncio.Task[Any]]:
-        def claim(book: IssuerBook) -> list[Allocation | None]:
-            return [claim_attempt(book, each) for each in book.due_revocations(resource, _ROUND)]
+        def claim(book: IssuerBook) -> list[Allocation]:
+            claimed: list[Allocation] = []
+            while not claimed and (due := book.due_revocations(resource, _ROUND)):
+                claimed += filter(None, (claim_attempt(book, each) for each in due))
+            return claimed
 
-        claimed = await self.issuer.ledger.submit(claim)
-        return [self.issuer.errands.revoke(each) for each in claimed if each is not None]
+        return list(map(self.issuer.errands.revoke, await self.issuer.ledger.submit(claim)))

@@ -28,6 +28,8 @@ from budgetd.store.location import connect
 T = TypeVar("T")
 
 MAX_WAITING_CALLS = 4096
+MAX_WAITING_READINGS = 1024
+"""At one resource, so that a silent one crowds out no other."""
 OPTIONAL_WAIT_S = 2.0
 """For a resource, when the call can be answered without it."""
 REVOCATION_WAIT_S = 8.0
@@ -90,14 +92,14 @@ class Issuer:
         while isinstance(outcome := await self.submit(command), ReadFirst):
             if outcome is ReadFirst.REQUIRED:
                 await self.settle(command.person)
-            elif len(self.errands) < MAX_WAITING_CALLS:
+            elif self.errands.readings_at[command.person.resource] < MAX_WAITING_READINGS:
                 await _if_soon(self.errands.read(command.person))
             command.after_reading = True
         return outcome
 
     async def settle(self, person: Person) -> Settled:
-        if len(self.errands) >= MAX_WAITING_CALLS:
-            raise CallError(Reason.OVERLOADED, f"over {MAX_WAITING_CALLS} readings are waiting")
+        if self.errands.readings_at[person.resource] >= MAX_WAITING_READINGS:
+            raise CallError(Reason.OVERLOADED, f"too many readings wait for {person.resource}")
         outcome = await asyncio.shield(self.errands.read(person))
         if isinstance(outcome, Unusable):
             raise CallError(
