@@ -19,7 +19,7 @@ from budgetd.web.connections import connection_limit
 from tests.harness.messages import new_id, to_proto
 from tests.harness.resigning import edited, holding, make_jwt
 from tests.harness.sidecar import reserve_request
-from tests.harness.tools import require_path
+from tests.harness.tools import eventually, require_path
 from tests.proofs.form import LONG_FORM, sized
 
 pytestmark = LONG_FORM
@@ -107,6 +107,7 @@ async def test_reserves_are_shed_while_commits_and_revocations_land(make_sidecar
 
     def settle():
         waits = []
+        eventually(lambda: flood.shed, timeout=120)
         for hold in holds:
             victim, started = ps.grant(), time.monotonic()
             assert sidecar.commit(hold, 3).cost == 3
@@ -120,11 +121,12 @@ async def test_reserves_are_shed_while_commits_and_revocations_land(make_sidecar
     await flood.run(BACKENDS, lambda: enough() and settled.done())
     victim, waits = await settled
 
-    capacity, each_us = alone.held / alone.seconds, alone.cpu_us / alone.held
+    each_us = alone.cpu_us / alone.held
+    capacity = flood.cpu_us / each_us  # By the CPU that it got, so that other load cancels out.
     print(
-        f"\ncapacity {capacity:.0f}/s;",
-        f"offered {(flood.held + flood.shed) / flood.seconds / capacity:.1f}x;",
-        f"served {flood.held / flood.seconds / capacity:.2f}x;",
+        f"\n{flood.held + flood.shed} Reserves in {flood.seconds:.0f} s;",
+        f"offered {(flood.held + flood.shed) / capacity:.1f}x capacity;",
+        f"served {flood.held / capacity:.2f}x;",
         f"CPU to serve {each_us:.0f} us,",
         f"to shed {(flood.cpu_us - flood.held * each_us) / flood.shed:.1f} us;",
         f"median wait of a shed Reserve {statistics.median(flood.shed_waits):.2f} s;",
@@ -136,7 +138,7 @@ async def test_reserves_are_shed_while_commits_and_revocations_land(make_sidecar
     assert sidecar.balance(agent).held == alone.held + flood.held
     assert sidecar.balance(settling).spent == 3 * len(holds)
     assert sidecar.refusal(victim).error == "revoked_jwt"
-    assert memory_mb(sidecar) < 400
+    assert memory_mb(sidecar) < 200 + 6 * BACKENDS  # Each has 2 MB of batches in flight.
 
 
 async def test_strangers_grow_neither_memory_disk_logs_nor_fetches(make_sidecar, ps):
