@@ -56,8 +56,8 @@ def journal(proxy, agent):
     return [kind for (kind,) in rows(proxy, query, agent.claims["jti"])]
 
 
-def head_bytes(request, length):
-    lines = [f"{request.method} {request.path} HTTP/1.1", f"host: {request.authority}"]
+def head_bytes(request, length, version="1.1"):
+    lines = [f"{request.method} {request.path} HTTP/{version}", f"host: {request.authority}"]
     lines += [f"{name}: {value}" for name, value in request.headers.items()]
     return "\r\n".join([*lines, f"content-length: {length}", "", ""]).encode()
 
@@ -72,10 +72,10 @@ def connect(proxy, receive_buffer=None):
     return connection
 
 
-def send(proxy, agent, body, path=CHAT, **options):
+def send(proxy, agent, body, path=CHAT, version="1.1", **options):
     """A socket on which a request has been sent."""
     body, connection = encode(body), connect(proxy, **options)
-    connection.sendall(head_bytes(agent.request("POST", path, body), len(body)) + body)
+    connection.sendall(head_bytes(agent.request("POST", path, body), len(body), version) + body)
     return connection
 
 

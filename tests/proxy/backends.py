@@ -17,6 +17,7 @@ class Seen:
     target: str
     headers: dict
     body: bytes
+    peer: tuple
 
     @property
     def json(self):
@@ -45,12 +46,12 @@ def prompt_text(fields):
 class FakeBackend:
     """`script`, if set, answers in its place. `gate` holds streams back after their first token."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.reset()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        self._runner = self._run(self._start())
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._runner = self._run(self._start(tls))
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._runner.addresses[0][1]}"
 
     def reset(self):
         self.seen = []
@@ -104,10 +105,10 @@ class FakeBackend:
     def _run(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(30)
 
-    async def _start(self):
+    async def _start(self, tls):
         runner = web.ServerRunner(web.Server(self._handle, access_log=None), shutdown_timeout=0.1)
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0, backlog=2048).start()
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=2048, ssl_context=tls).start()
         return runner
 
     async def _stop(self):
@@ -119,7 +120,8 @@ class FakeBackend:
 
     async def _handle(self, request):
         headers = {name.lower(): value for name, value in request.headers.items()}
-        seen = Seen(request.method, request.raw_path, headers, await request.content.read())
+        peer = request.transport.get_extra_info("peername")
+        seen = Seen(request.method, request.raw_path, headers, await request.content.read(), peer)
         self.seen.append(seen)
         if request.path == "/v1/models":
             model = {"id": "m", "owned_by": self.owner, "max_model_len": 4096}

@@ -211,6 +211,7 @@ def test_a_backend_that_takes_a_request_and_fails_is_charged_in_full(make_proxy,
 
     async def hang(request):
         await asyncio.sleep(30)
+        return web.Response()
 
     proxy = make_proxy(backend_timeout_seconds=2, backend="other")
     failures = {die: (502, "backend_failed"), hang: (504, "backend_timeout")}

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from budgetd.proxy import backend as backend_module
-from budgetd.proxy import intake, prompts, tokenizer, usage
+from budgetd.proxy import connections, intake, prompts, tokenizer, usage
 from tests.harness.sidecar import fetch
 from tests.harness.tools import eventually
 from tests.proxy.agents import (
@@ -91,7 +90,7 @@ def test_embedding_inputs(proxy, grant, extra, status):
 @pytest.mark.parametrize(("extra", "kind"), [(0, "charge"), (1, "presumed")])
 def test_answer_size(proxy, backend, grant, extra, kind):
     agent, text = grant(), b'{"usage":{"prompt_tokens":1,"completion_tokens":1}}'
-    backend.answer(text.ljust(backend_module.MAX_ANSWER_BYTES + extra))
+    backend.answer(text.ljust(connections.MAX_ANSWER_BYTES + extra))
     answer = post(proxy, agent, chat())
     assert (answer.status, journal(proxy, agent)) == (502 if extra else 200, [kind])
 

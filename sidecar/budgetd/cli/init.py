@@ -10,10 +10,10 @@ from string import Template
 
 import click
 
-from budgetd.cli.output import safe
 from budgetd.config.load import DEFAULT_FILE, parse_config
 from budgetd.config.proxy import price, upstream_url
 from budgetd.errors import SetupError
+from budgetd.text import safe
 
 DEV_ISSUER = "https://ps.test"
 DEV_ADDRESS = "127.0.0.1:7410"

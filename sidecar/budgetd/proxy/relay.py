@@ -1,6 +1,8 @@
 """Passes the backend's answer to the client, and settles the hold however that ends."""
 
 import contextlib
+import string
+from urllib.parse import quote
 
 import aiohttp
 from aiohttp import web
@@ -8,8 +10,9 @@ from aiohttp import web
 from budgetd.aauth.budget import BudgetHeader
 from budgetd.aauth.http import HttpRequest
 from budgetd.aauth.refusal import Refusal
-from budgetd.proxy.backend import BROKEN, JSON, STREAM_BUFFER_BYTES, Backend, Unreached, read_whole
+from budgetd.proxy.backend import JSON, Backend
 from budgetd.proxy.calls import EMBEDDINGS, RESPONSES, Call
+from budgetd.proxy.connections import BROKEN, STREAM_BUFFER_BYTES, Answer, Unreached
 from budgetd.proxy.downstream import Downstream
 from budgetd.proxy.holds import Hold, Holds
 from budgetd.proxy.prices import Counts
@@ -43,7 +46,7 @@ class Relay:
         if call.stream and call.api is not RESPONSES:
             members = _STREAM_MEMBERS.get(self._backend.kind or "", _USAGE)
         body, call.body = call.upstream_body(limit, members), b""
-        answer = await self._send(request, hold, call.api.path, body, JSON, stream=call.stream)
+        answer = await self._send(request, hold, call.api.path, JSON, body, call.stream)
         del body  # A stream can stay open for minutes.
         if answer.status >= 300:
             return await self._failed(request, hold, answer)
@@ -54,7 +57,7 @@ class Relay:
             self._check(call, events.counts, prompt, limit, events.refused)
             return response
         try:
-            text = await read_whole(answer)
+            text = await answer.read()
         except BROKEN as error:
             raise await self._broken(hold, error) from None
         counts = read_counts(text, call.api is not EMBEDDINGS)
@@ -67,8 +70,10 @@ class Relay:
     ) -> web.StreamResponse:
         hold.cost = hold.reserved
         content_type = head.headers.get("content-type", "")
-        sent = {"content-type": content_type} if _is_plain(content_type) else {}
-        answer = await self._send(request, hold, head.path, body, sent, head.query)
+        if not _is_plain(content_type):
+            content_type = "application/octet-stream"
+        target = f"{head.path}?{quote(head.query, string.punctuation)}" if head.query else head.path
+        answer = await self._send(request, hold, target, content_type, body)
         if answer.status >= 300:
             return await self._failed(request, hold, answer)
         with contextlib.closing(answer):
@@ -87,17 +92,18 @@ class Relay:
         self,
         request: web.BaseRequest,
         hold: Hold,
-        path: str,
+        target: str,
+        content_type: str,
         body: bytes,
-        headers: dict[str, str],
-        query: str = "",
         stream: bool = False,
-    ) -> aiohttp.ClientResponse:
+    ) -> Answer:
         if request.transport is None:
             raise await self._refusal(hold, 400, "client_gone", "The client hung up.")
         hold.served = True
         try:
-            return await self._backend.send(request.method, path, body, headers, query, stream)
+            return await self._backend.connections.send(
+                request.method, target, content_type, body, stream
+            )
         except Unreached as error:
             self._backend.complain(f"cannot be reached: {error}")
             hold.served = False
@@ -107,7 +113,7 @@ class Relay:
             raise await self._broken(hold, error) from None
 
     async def _failed(
-        self, request: web.BaseRequest, hold: Hold, answer: aiohttp.ClientResponse
+        self, request: web.BaseRequest, hold: Hold, answer: Answer
     ) -> web.StreamResponse:
         status, headers, text = answer.status, _passed_headers(answer), b""
         # These are about our own key or address. An agent would take them to be about its own.
@@ -118,7 +124,7 @@ class Relay:
             detail = "The inference server turned budgetd away. Nothing was charged."
             raise await self._refusal(hold, 502, "backend_misconfigured", detail)
         with contextlib.suppress(*BROKEN):
-            text = await read_whole(answer)
+            text = await answer.read()
         hold.served = not is_refusal(status, text)
         if hold.served:
             self._backend.complain(f"answered {status}, so the whole hold was charged")
@@ -147,7 +153,7 @@ class Relay:
         request: web.BaseRequest,
         hold: Hold,
         call: Call,
-        answer: aiohttp.ClientResponse,
+        answer: Answer,
         headers: dict[str, str],
         events: EventReader,
     ) -> web.StreamResponse:
@@ -155,7 +161,6 @@ class Relay:
         headers |= {"cache-control": "no-store", "x-accel-buffering": "no"}
         client = Downstream(request, answer.status, headers, self._timeout_s)
         whole = True
-        # Closing is also what cancels a generation.
         with contextlib.closing(answer):
             await client.begin(trailer="AAuth-Budget")
             try:
@@ -227,6 +232,6 @@ def _is_plain(value: str) -> bool:
     return bool(value) and value.isascii() and value.isprintable()
 
 
-def _passed_headers(answer: aiohttp.ClientResponse) -> dict[str, str]:
+def _passed_headers(answer: Answer) -> dict[str, str]:
     found = answer.headers
     return {name: value for name in _PASSED_HEADERS if _is_plain(value := found.get(name, ""))}

@@ -45,7 +45,7 @@ class Proxy:
 
     async def close(self) -> None:
         await self._holds.close()
-        await self._backend.aclose()
+        self._backend.connections.close()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         head, observer = read_head(request), self._meter.observer

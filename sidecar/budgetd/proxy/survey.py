@@ -7,7 +7,8 @@ import msgspec
 
 from budgetd.config.proxy import MAX_TOKENS, BackendKind
 from budgetd.errors import SetupError
-from budgetd.proxy.backend import QUESTION_TIMEOUT_S, Backend, ListedModel, ModelList, Unreached
+from budgetd.proxy.backend import QUESTION_TIMEOUT_S, Backend, ListedModel, ModelList
+from budgetd.proxy.connections import Unreached
 
 
 class _OllamaModel(msgspec.Struct):
@@ -16,7 +17,8 @@ class _OllamaModel(msgspec.Struct):
 
 async def survey(upstream: str, api_key: str | None) -> tuple[BackendKind, dict[str, int | None]]:
     """Which program it is, and each model's context size where it tells."""
-    async with contextlib.aclosing(Backend(upstream, api_key, QUESTION_TIMEOUT_S)) as backend:
+    backend = Backend(upstream, api_key, QUESTION_TIMEOUT_S)
+    with contextlib.closing(backend.connections):
         try:
             models = await backend.ask("/v1/models", None, ModelList)
             if models is None:

@@ -6,8 +6,9 @@ import logging
 
 import msgspec
 
-from budgetd.proxy.backend import Backend, Unreached
+from budgetd.proxy.backend import Backend
 from budgetd.proxy.calls import CHAT, RESPONSES, Call
+from budgetd.proxy.connections import Unreached
 from budgetd.proxy.prices import Tariff
 from budgetd.proxy.prompts import Fields
 
