@@ -76,6 +76,7 @@ ssize_t pwrite64(int file, const void *data, size_t length, off64_t offset) {
 
 // As on Linux, a failed sync marks its pages clean: they stay readable, and are never written.
 static int sync_ours(int file, const char *name) {
+    usleep(2000);  // A disk takes time, and a kill should often land in it.
     int failing = is_on("failing");
     int dirty = open_ours(name, ".dirty", O_RDWR | O_CREAT);
     int synced = open_ours(name, "", O_WRONLY | O_CREAT);

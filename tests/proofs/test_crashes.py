@@ -13,14 +13,14 @@ from budgetd.store.location import connect
 from budgetd.v1.meter_pb2_grpc import MeterServiceStub
 from tests.harness.tools import eventually
 from tests.proofs.disk import Disk
-from tests.proofs.form import LONG_FORM, sized
+from tests.proofs.form import LONG, LONG_FORM, sized
 from tests.proofs.respawn import Respawner
 from tests.proofs.stream import Stream
 from tests.proofs.witness import Witness
 
 pytestmark = LONG_FORM
 
-BATCHES_IN_FLIGHT = 3
+CALLS_IN_FLIGHT = 100
 
 
 @contextlib.contextmanager
@@ -45,18 +45,15 @@ def started(sidecar, respawner):
 
 def load_until_killed(stream, witness, respawner, rng):
     """The kill comes at a random moment after a random number of answers."""
-    killer = threading.Timer(rng.random() * 0.02, respawner.kill)
-    batches_left = rng.randrange(1, 12)
-    for _ in range(BATCHES_IN_FLIGHT):
-        stream.send(witness.batch(rng.randrange(1, 60)))
+    killer = threading.Timer(rng.random() * 0.01, respawner.kill)
+    kill_after = witness.counts["answers"] + rng.randrange(1, 500)
     with pytest.raises(grpc.RpcError):
         while True:
-            response = stream.receive()
-            for result in response.results:
-                witness.hear(result)
-            if response.batch_done:
+            while witness.in_flight < CALLS_IN_FLIGHT:
                 stream.send(witness.batch(rng.randrange(1, 60)))
-                if (batches_left := batches_left - 1) == 0:
+            for result in stream.receive().results:
+                witness.hear(result)
+                if witness.counts["answers"] == kill_after:
                     killer.start()
     killer.join()
 
@@ -94,5 +91,7 @@ def test_every_answer_survives(request, make_sidecar, ps, clock, report, crash, 
     witness.audit(connect(config, clock))
     verdict = sidecar.run("verify")
     assert verdict.returncode == 0, verdict.stdout + verdict.stderr
-    assert witness.counts["calls cut off"] >= times and witness.costs
+    assert witness.counts["calls cut off"] >= times and len(witness.costs) >= 20 * times
+    if disk and LONG:
+        assert witness.counts["unsynced writes dropped"] >= times
     report(kills=times, commits=len(witness.costs), revoked=len(witness.revoked), **witness.counts)

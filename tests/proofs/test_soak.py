@@ -1,4 +1,7 @@
-"""With tokens coming and going for weeks of ledger time, nothing grows without end."""
+"""With tokens coming and going for weeks of ledger time, the process stays the same size.
+
+The database does not: usage counters are kept for ever, and each token here has a new key.
+"""
 
 import contextlib
 import time
@@ -62,7 +65,6 @@ def test_memory_files_and_log_level_off(make_sidecar, ps, clock, report):
     assert max(peaks["log"]) <= WAL_LIMIT_BYTES
     if LONG:  # The short form ends before the page cache is full.
         assert peaks["memory"][3] <= peaks["memory"][2] * 1.02
-        assert peaks["database"][3] <= peaks["database"][2] * 1.05
 
     with contextlib.closing(connect(config, clock)) as database:
 

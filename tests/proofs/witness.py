@@ -27,6 +27,10 @@ class Witness:
         self.revoked = set()
         self.counts = Counter()
 
+    @property
+    def in_flight(self):
+        return len(self._unanswered)
+
     def _token_calls(self):
         agent = self._issuer.grant(GRANT)
         signed = to_proto(agent.request())
