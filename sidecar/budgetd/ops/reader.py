@@ -79,6 +79,7 @@ def _find_head(config: Config, database: Database, role: str) -> Head:
             raise NoLedger(location) from None
         except OSError as error:
             raise StoreError(error.strerror) from None
+        database.query("PRAGMA cache_size = -2048")  # KiB. A reader seldom returns to a page.
         made = database.query("SELECT 1 FROM sqlite_master WHERE name = 'heads'")
     if not made:
         raise NoLedger(location)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-LEDGER_WAIT_S = 3.0
+LEDGER_WAIT_S = 5.0
 
 _PRIVATE = {
     "cache-control": "no-store",
