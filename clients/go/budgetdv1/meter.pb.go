@@ -532,7 +532,8 @@ type ReserveRequest struct {
 	//
 	// A repeat gets the first outcome, even after the signature has aged. That
 	// includes a refusal for lack of budget, so use a new id to try again. Ids are
-	// remembered for 24 hours after they settle, and for 7 days after a lapse.
+	// remembered for 24 hours after they settle, for 7 days after a lapse, and after
+	// a refusal for as long as the request's signature could verify.
 	HoldId string `protobuf:"bytes,1,opt,name=hold_id,json=holdId,proto3" json:"hold_id,omitempty"`
 	// Required.
 	Request *HttpRequest `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`

@@ -163,4 +163,5 @@ class Config(Section, kw_only=True):
             lease_ms=self.holds.lease_seconds * 1000,
             max_age_ms=self.holds.max_age_seconds * 1000,
             grace_ms=self.holds.grace_seconds * 1000,
+            signature_window_ms=resource.signature_window * 1000,
         )

@@ -15,6 +15,7 @@ from budgetd.ledger.records import OPEN, PRESUMED, REFUSED, Grant, Hold
 
 ID_MEMORY_MS = DAY_S * 1000
 PRESUMED_MEMORY_MS = 7 * DAY_S * 1000
+_REFUSAL_MARGIN_MS = 480_000  # For a call that waits in a queue, or a clock that is set back.
 
 
 class HoldCommand(msgspec.Struct, gc=False):
@@ -108,7 +109,9 @@ class Reserve(HoldCommand, gc=False):
         book.holds.put(hold)
         if required > free:
             # Remembered, or a late copy of this call could take a hold that nobody knows of.
-            hold.state, hold.due_ms, hold.remaining = REFUSED, now + ID_MEMORY_MS, free
+            # Only while its signature can verify, since refusals are free and would fill a disk.
+            hold.state, hold.remaining = REFUSED, free
+            hold.due_ms = now + 2 * terms.signature_window_ms + _REFUSAL_MARGIN_MS
             return _shortfall(book, grant, token, free, required)
 
         amount = hold.first_reserved = hold.reserved = min(self.max_cost, free)

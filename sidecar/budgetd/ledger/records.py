@@ -28,6 +28,7 @@ class Terms(msgspec.Struct, frozen=True, kw_only=True):
     lease_ms: int
     max_age_ms: int
     grace_ms: int
+    signature_window_ms: int = 60_000
 
 
 class Grant(msgspec.Struct, gc=False):

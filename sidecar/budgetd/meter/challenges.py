@@ -129,7 +129,7 @@ class Challenges:
     def _challenge(self, denied: Denied, error: str, detail: str, reason: str = "") -> Refusal:
         holder, resource = denied.holder, self._resource
         kept = [name for name in split_scope(holder.scope) if name in resource.scopes]
-        scopes = [*kept, *denied.scopes] or list(resource.scopes)
+        scopes = [*kept, *denied.scopes] or list(resource.scopes)[:1]
         offer = max(resource.offer, 2 * denied.wanted)  # Enough for more than the refused call.
         token = self.resource_token(holder, scopes, offer, holder.account, denied.spent)
         requirement = f'requirement=auth-token;resource-token="{token}"'

@@ -288,7 +288,8 @@ class ReserveRequest(_message.Message):
 
     A repeat gets the first outcome, even after the signature has aged. That
     includes a refusal for lack of budget, so use a new id to try again. Ids are
-    remembered for 24 hours after they settle, and for 7 days after a lapse.
+    remembered for 24 hours after they settle, for 7 days after a lapse, and after
+    a refusal for as long as the request's signature could verify.
     """
     max_cost: _builtins.int
     """Required. The most that the request can cost. 0 fits any live token."""
