@@ -5,6 +5,7 @@ import contextlib
 import functools
 from dataclasses import replace
 
+from benchmarks.allocate import settled_allocations
 from benchmarks.chart import bar_chart
 from benchmarks.ledgers import fill_ledger
 from benchmarks.rig import Load, Rig, build
@@ -76,6 +77,7 @@ def main():
             "tail": targets.tail,
             "postgres": lambda: targets.shared_ledger(postgres()),
             "footprint": targets.footprint,
+            "issuer": lambda: settled_allocations(rig),
             "large": lambda: targets.large_ledger(large(), options.charges),
         }
         chosen = options.parts or [*parts, "matrix"]

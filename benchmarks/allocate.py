@@ -1,23 +1,16 @@
-"""Allocate and GetExposure, for a person with a million settled allocations and one with none.
+"""Allocate and GetExposure, for a person with a million settled allocations and one with none."""
 
-python -m benchmarks.allocate [--settled N] [--postgres]
-"""
-
-import argparse
 import contextlib
 import statistics
 import time
 import uuid
 
-from benchmarks.rig import Rig
 from budgetd.aauth.budget import MAX_AMOUNT
 from budgetd.clock import Clock
-from budgetd.dev.workspace import write_key
 from budgetd.store.issuer_book import ALLOCATIONS
 from budgetd.store.location import connect
 from budgetd.v1 import issuer_pb2 as pb
 from tests.harness.issuers import RESOURCE, usd
-from tests.harness.postgres import Postgres
 
 PERSON = {"sub": "alice", "resource": RESOURCE}
 LIVE_TOKENS = 10
@@ -79,13 +72,9 @@ def settled_allocations(rig, settled=1_000_000, postgres=None):
     """Yields rows of (measure, figures, result, must reach, goal). One caller, unary gRPC."""
     with contextlib.ExitStack() as stack:
         meter = stack.enter_context(rig.running(rig.new_sidecar()))
-        section = {"id": rig.ps.identifier, "key_file": "ps.pem", "kid": rig.ps.key.kid}
-        section["resources"] = [{"issuer": RESOURCE, "connect_to": meter.http_url}]
         stubs = []
         for count in (settled, 0):
-            ledger = {"url": postgres and postgres.new_database()}
-            sidecar = rig.new_sidecar(resource=None, issuer=section, ledger=ledger)
-            write_key(sidecar.folder / "ps.pem", rig._seed)
+            sidecar = rig.issuer_beside(meter, ledger={"url": postgres and postgres.new_database()})
             sidecar.start().kill()
             _fill(sidecar.config, count)
             stubs.append(stack.enter_context(rig.running(sidecar)).issuer)
@@ -97,18 +86,3 @@ def settled_allocations(rig, settled=1_000_000, postgres=None):
             full, empty = _median_ms(call, stubs)
             measure = f"{name} on {store}, with {settled:,} settled allocations and with none"
             yield measure, f"{full:.2f} and {empty:.2f} ms", f"{full / empty:.2f}x", "2x", "1x"
-
-
-def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.allocate", description=__doc__)
-    parser.add_argument("--settled", type=int, default=1_000_000)
-    parser.add_argument("--postgres", action="store_true")
-    options = parser.parse_args()
-    with Rig() as rig:
-        postgres = rig.enter_context(contextlib.closing(Postgres())) if options.postgres else None
-        for measure, figures, result, *_ in settled_allocations(rig, options.settled, postgres):
-            print(f"{measure}: {figures}, {result}")
-
-
-if __name__ == "__main__":
-    main()

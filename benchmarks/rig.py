@@ -119,7 +119,7 @@ class Rig(contextlib.ExitStack):
             elif target in ("proxy", "usage", "revoke"):
                 mode, address = target.replace("proxy", "http"), sidecar.settings["listen"]["http"]
             elif target == "allocate":
-                watched = stack.enter_context(self.running(self._issuer_beside(sidecar)))
+                watched = stack.enter_context(self.running(self.issuer_beside(sidecar)))
                 address = watched.address
 
             [(first,)] = _query(sidecar, "SELECT last_entry FROM heads")
@@ -129,10 +129,11 @@ class Rig(contextlib.ExitStack):
             _check_ledger(watched, target, first, int(result["served"]))
             return result
 
-    def _issuer_beside(self, meter):
+    def issuer_beside(self, meter, **sections):
+        """A sidecar in the issuer role, not started yet."""
         section = {"id": self.ps.identifier, "key_file": "ps.pem", "kid": self.ps.key.kid}
         section["resources"] = [{"issuer": RESOURCE, "connect_to": meter.http_url}]
-        issuer = self.new_sidecar(resource=None, issuer=section)
+        issuer = self.new_sidecar(resource=None, issuer=section, **sections)
         write_key(issuer.folder / "ps.pem", self._seed)
         return issuer
 
