@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 GENERATING = ("/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/embeddings")
+TOOL_RULES = " rule" * 600
 EVENT_STREAM = {"content-type": "text/event-stream"}
 
 
@@ -40,7 +41,8 @@ def delta(text="w ", **members):
 def prompt_text(fields):
     """What its template would give the model."""
     parts = [fields.get(name) for name in ("messages", "tools", "prompt", "instructions", "input")]
-    return " ".join(json.dumps(part) for part in parts if part)
+    text = " ".join(json.dumps(part) for part in parts if part)
+    return text + TOOL_RULES if "tools" in fields else text
 
 
 class FakeBackend:

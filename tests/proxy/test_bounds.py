@@ -32,7 +32,7 @@ def test_the_tokenizer_is_asked_only_when_bytes_do_not_fit(make_proxy, backend, 
         ("/v1/embeddings", {"input": [PROSE, "Hi"]}),
     ]:
         backend.seen.clear()
-        answer = post(proxy, grant(600), body, path)
+        answer = post(proxy, grant(1200 if "tools" in body else 600), body, path)
         assert (answer.status, targets(backend)[-2:]) == (200, ["/tokenize", path])
         assert budget(answer).cost > 300
 
@@ -70,6 +70,8 @@ def test_a_long_template_is_measured_before_the_first_hold(make_proxy, backend, 
     agent = grant(1000)
     assert post(proxy, agent, chat()).status == 200
     assert 904 + 2 * backend.served[0].json["max_tokens"] == settled(proxy, agent) <= 1000
+    assert post(proxy, grant(2000), chat(tools=[{"type": "function"}])).status == 200
+    assert 1506 + 2 * backend.served[1].json["max_tokens"] <= 2000
 
 
 def test_a_prompt_above_its_bound_tells_the_operator_what_to_raise(make_proxy, backend, grant):

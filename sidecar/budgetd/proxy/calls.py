@@ -22,10 +22,12 @@ MAX_SWITCH_LENGTH = 16
 _COMMON = "model user"
 _SAMPLING = f"""{_COMMON} stream stream_options temperature top_p top_k min_p typical_p seed stop
     frequency_penalty presence_penalty repeat_penalty repetition_penalty repeat_last_n logit_bias
-    logprobs top_logprobs ignore_eos min_tokens stop_token_ids cache_prompt grammar json_schema
-    structured_outputs guided_json guided_regex guided_choice guided_grammar response_format"""
+    logprobs top_logprobs ignore_eos min_tokens stop_token_ids skip_special_tokens cache_prompt
+    response_format grammar json_schema structured_outputs guided_json guided_regex guided_choice
+    guided_grammar"""
 _CONVERSATION = f"""{_SAMPLING} tools tool_choice parallel_tool_calls reasoning reasoning_effort
-    chat_template_kwargs metadata store service_tier prompt_cache_key safety_identifier"""
+    chat_template_kwargs metadata store service_tier prompt_cache_key prompt_cache_retention
+    safety_identifier reasoning_format include_reasoning"""
 
 _decode = msgspec.json.Decoder(Fields).decode
 _encode = msgspec.json.Encoder().encode
@@ -79,6 +81,7 @@ class Call(msgspec.Struct, gc=False):
     size: int
     """The most prompt tokens, less the template's own."""
     inputs: int
+    has_tools: bool
     countable: bool
     """Whether a tokenizer could give a lower bound than `prompt_bound`."""
     limit: int | None
@@ -86,11 +89,15 @@ class Call(msgspec.Struct, gc=False):
     wants_usage: bool
 
     @property
+    def template_tokens(self) -> int:
+        if self.api is EMBEDDINGS:  # Ollama puts even a completion through the chat template.
+            return 0
+        return self.tariff.template_tokens + (self.tariff.tool_tokens if self.has_tools else 0)
+
+    @property
     def prompt_bound(self) -> int:
-        tariff = self.tariff
-        # Ollama puts a completion's prompt through the chat template too.
-        bound = self.size + (0 if self.api is EMBEDDINGS else tariff.template_tokens)
-        return bound if tariff.context is None else min(bound, tariff.context * self.inputs)
+        bound, context = self.size + self.template_tokens, self.tariff.context
+        return bound if context is None else min(bound, context * self.inputs)
 
     def fields(self) -> Fields:
         return _decode(self.body)
@@ -132,7 +139,18 @@ class CallReader:
         if limit is not None:
             limit = min(limit, tariff.context or MAX_TOKENS)
         countable = not prompt.unseen and prompt.exact is None
-        return Call(api, tariff, body, size, prompt.inputs, countable, limit, stream, wants_usage)
+        return Call(
+            api,
+            tariff,
+            body,
+            size,
+            prompt.inputs,
+            prompt.has_tools,
+            countable,
+            limit,
+            stream,
+            wants_usage,
+        )
 
     def _tariff(self, name: Any, api: Api) -> Tariff:
         if name is None and len(self.tariffs) == 1:

@@ -8,6 +8,9 @@ import msgspec
 from budgetd.aauth.budget import MAX_AMOUNT
 from budgetd.config.proxy import Model, Price
 
+TOOL_TOKENS = 384
+"""For the instructions that a chat template adds once there is any tool, unless measured."""
+
 _PRICED_TOKENS = 1_000_000
 
 
@@ -27,6 +30,7 @@ class Tariff:
         self.generates = model.output is not None
         self.context = model.context
         self.template_tokens = model.template_tokens
+        self.tool_tokens = TOOL_TOKENS
         cached = model.input if model.cached_input is None else model.cached_input
         rates = [
             Fraction(price) * 10**decimals / _PRICED_TOKENS

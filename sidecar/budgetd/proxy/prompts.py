@@ -18,8 +18,6 @@ MAX_INPUTS = 2048
 
 ITEM_TOKENS = 8
 """For the marks around one message, part or input."""
-TOOL_PREAMBLE_TOKENS = 384
-"""For the instructions that a template writes once there is any tool."""
 
 _TEXT_PARTS = ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal")
 _PART_KEYS = frozenset(("type", "text", "refusal", "annotations", "logprobs", "cache_control"))
@@ -27,7 +25,7 @@ _PLAIN_KEYS = frozenset(("role", "content"))
 _MESSAGE_KEYS = _PLAIN_KEYS | {
     *("name", "tool_calls", "tool_call_id", "function_call", "refusal", "annotations"),
     *("reasoning", "reasoning_content", "type", "id", "status", "phase"),
-    *("call_id", "arguments", "output", "summary"),
+    *("call_id", "arguments", "output", "summary", "parsed", "parsed_arguments"),
 }
 _TEXT_ITEMS = ("message", "function_call", "function_call_output", "reasoning")
 _STORED_CONTEXT = ("previous_response_id", "conversation")
@@ -44,6 +42,7 @@ class Prompt(msgspec.Struct):
     """The most tokens beyond one for each byte of the request, the template's own aside."""
     inputs: int = 1
     """How many prompts there are. Each has a context to itself."""
+    has_tools: bool = False
     unseen: str = ""
     """Names a part whose size says nothing of its tokens. Only the context bounds it."""
     exact: int | None = None
@@ -150,7 +149,7 @@ def _conversation(fields: Fields, messages: list[Any]) -> Prompt:
         if name in fields:
             prompt.added += _rewriting_tokens(fields[name])
     if fields.get("tools") or fields.get("functions"):
-        prompt.added += TOOL_PREAMBLE_TOKENS
+        prompt.has_tools = True
         _check_tools(fields.get("tools", []))
     return prompt
 

@@ -1,8 +1,6 @@
 """Asks the backend how many tokens a prompt is, where it can say. Only for verified agents."""
 
 import asyncio
-import contextlib
-import logging
 
 import msgspec
 
@@ -17,8 +15,14 @@ MAX_WAITING = 64
 
 _SLACK_TOKENS = 8
 """A template can print today's date, so two countings of one prompt can differ a little."""
-
-log = logging.getLogger(__name__)
+_SMALLEST_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "a",
+        "description": "a",
+        "parameters": {"type": "object", "properties": {}},
+    },
+}
 
 
 class _Rendered(msgspec.Struct):
@@ -36,7 +40,7 @@ class Tokenizer:
         self._waiting = 0
         self._measuring: dict[str, asyncio.Task[None]] = {}
         self.measured: set[str] = set()
-        """Models whose `template_tokens` can be raised no further."""
+        """Models whose templates were measured, or cannot be."""
 
     @property
     def absent(self) -> bool:
@@ -56,7 +60,7 @@ class Tokenizer:
             self._waiting -= 1
 
     async def measure_template(self, tariff: Tariff) -> None:
-        """Some templates open with a long system prompt, so each is measured at its first use."""
+        """Some templates add long instructions, so each is measured at its first use."""
         if tariff.name not in self._measuring:
             self._measuring[tariff.name] = asyncio.create_task(self._measure(tariff))
         await asyncio.shield(self._measuring[tariff.name])
@@ -64,13 +68,15 @@ class Tokenizer:
     async def _measure(self, tariff: Tariff) -> None:
         smallest = {"model": tariff.name, "messages": [{"role": "user", "content": "a"}]}
         try:
-            with contextlib.suppress(Unreached):
-                tokens = await self._count_chat(smallest) if await self._present() else None
-                if tokens is not None and tokens > tariff.template_tokens:
-                    log.info("the template of %s takes %d tokens", tariff.name, tokens)
-                    tariff.template_tokens = tokens
-                if self._backend.kind is not None:
-                    self.measured.add(tariff.name)
+            if await self._present():
+                plain = await self._count_chat(smallest) or 0
+                with_tool = await self._count_chat(smallest | {"tools": [_SMALLEST_TOOL]}) or 0
+                tariff.template_tokens = max(tariff.template_tokens, plain)
+                tariff.tool_tokens = max(tariff.tool_tokens, with_tool - plain)
+            if self._backend.kind is not None:
+                self.measured.add(tariff.name)
+        except Unreached:
+            pass  # The request that follows meets the same fault, and reports it.
         finally:
             del self._measuring[tariff.name]
 
@@ -91,7 +97,7 @@ class Tokenizer:
         if tokens is None:
             return None
         rest = call.size - sum(len(msgspec.json.encode(text)) for text in texts)
-        return tokens + rest + (call.tariff.template_tokens if call.api is RESPONSES else 0)
+        return tokens + rest + (call.template_tokens if call.api is RESPONSES else 0)
 
     async def _count_chat(self, fields: Fields) -> int | None:
         if self._backend.kind == "llama.cpp":
