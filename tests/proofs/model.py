@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 DAY_MS = 86_400_000
+REFUSAL_MS = 600_000
 MAX = 5000
 LEASE_MS, MAX_AGE_MS, GRACE_MS = 60_000, 600_000, 20_000
 
@@ -150,7 +151,8 @@ class Model:
             return ("above_max" if hopeless else cause,)
         free = token.free()
         if hold or needed > free:
-            self.holds.setdefault(hold_id, Hold("refused", token, content, until=self.now + DAY_MS))
+            if hold is None:
+                self.holds[hold_id] = Hold("refused", token, content, until=self.now + REFUSAL_MS)
             return self._too_much(token, needed)
         lease, amount = min(lease or LEASE_MS, MAX_AGE_MS), min(most, free)
         hold = Hold("open", token, content, self.now, self.now + lease, lease, amount)

@@ -17,6 +17,7 @@ class Traffic:
 
     def __init__(self, rng, clock):
         self._rng, self._clock = rng, clock
+        self._epoch = clock.seconds()
         self._numbers = itertools.count()
         self._unsent = []
         self._sent = []
@@ -36,7 +37,7 @@ class Traffic:
             return token
         ps = pick(PERSON_SERVERS)
         iss = pick((ps, ps, ACCESS_SERVER))
-        iat = now + pick((0, 0, 0, 0, 0, -1, -30, 30))
+        iat = now + pick((0, 0, 0, 0, 0, -1, -30, 30)) if token else self._epoch - 1
         twin = token and token.iss != iss and token.jti.startswith(token.iss) and self._chance(0.2)
         jti = token.jti if twin else f"{iss}/{next(self._numbers)}"
         if twin and any((each.iss, each.jti) == (iss, jti) for each in self.tokens):
