@@ -9,7 +9,7 @@ A backend runs in one of three modes:
 
 The scripted route follows the body's "steps", each a pair: report, commit or extend an amount;
 release; set the status; stream some text; touch or await a file; wait for the hang-up; panic; or
-describe the hold.
+describe the hold. In Node it can also pause, and set a late status as `res.status()` does.
 """
 
 import json

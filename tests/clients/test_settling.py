@@ -98,6 +98,28 @@ def test_node_handler_that_outlasts_a_hang_up_pays_its_last_report(world, agent,
     eventually(lambda: world.money(agent) == (60, 0))
 
 
+@pytest.mark.parametrize("mode", ["example", "plain"])
+def test_node_status_set_mid_stream_does_not_make_the_stream_free(world, agent, mode):
+    answer = world.backend("typescript", mode).script(agent, STREAM, ("late-status", 500)).answer()
+    assert (answer.status, answer.body) == (200, b"text")
+    assert world.money(agent) == (100, 0)
+
+
+@pytest.mark.parametrize(
+    ("mode", "work"),
+    [
+        ("example", [step for n in range(11, 41) for step in (("pause", 50), ("report", n))]),
+        ("plain", [("pause", 1500), ("report", 40)]),
+    ],
+    ids=["it keeps reporting", "its promise is pending"],
+)
+def test_node_stream_at_work_after_a_hang_up_pays_its_last_report(world, agent, mode, work):
+    steps = STREAM, ("report", 10), HANG_UP, *work
+    world.backend("typescript", mode).script(agent, *steps).read_to("text").hang_up()
+    eventually(lambda: world.money(agent)[1] == 0)
+    assert world.money(agent) == (40, 0)
+
+
 def test_handler_knows_its_caller_and_silence_is_presumed(world, backend):
     answer = backend.script(world.ps.grant(sub="bob"), DESCRIBE).answer()
     hold_id, sub, reserved = answer.body.decode().split()

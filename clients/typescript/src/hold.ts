@@ -9,6 +9,8 @@ export class Hold {
   readonly id: string;
   /** Who is calling. The person is (ps, sub). */
   readonly caller: Caller;
+  /** @internal */
+  onReport: (() => void) | undefined;
   readonly #pipeline: Pipeline;
   #grant: Grant;
   #reported: number | undefined;
@@ -43,6 +45,7 @@ export class Hold {
   /** Notes the total cost so far, which is what settling will charge. It makes no call. */
   report(cost: number): void {
     this.#reported = checkedAmount("cost", cost);
+    this.onReport?.();
   }
 
   /**

@@ -112,7 +112,8 @@ async function serve(client: Client, hold: Hold, res: ServerResponse, next: () =
     // Express's next() tells nothing of its handlers. A plain handler's promise does.
     const running = next();
     if (!(running instanceof Promise)) return;
-    await running;
+    response.pending = true;
+    await running.finally(() => (response.pending = false));
     if (!response.ending && hungUp(res)) await response.settle();
   } catch (error) {
     client.logger.error(`budgetd: the handler failed: ${inspect(error)}`);

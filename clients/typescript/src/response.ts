@@ -3,6 +3,8 @@ import type { Hold } from "./hold.js";
 
 /** After a hang-up, how long a handler may be silent before it is taken to have stopped. */
 const QUIET_MS = 1000;
+/** The same while its promise is pending. It may be waiting for a "drain" that never comes. */
+const PENDING_QUIET_MS = 60_000;
 
 type Headers = OutgoingHttpHeaders | OutgoingHttpHeader[];
 type Trailers = Parameters<ServerResponse["addTrailers"]>[0];
@@ -18,8 +20,11 @@ export class MeteredResponse {
   started = false;
   /** Whether the handler has called end(). */
   ending = false;
+  /** Whether the handler has returned a promise, and that is pending. */
+  pending = false;
   readonly #res: ServerResponse;
   readonly #hold: Hold;
+  #sentStatus: number | undefined;
   #owesTrailer = false;
   #trailers: [string, string][] = [];
   #quiet: NodeJS.Timeout | undefined;
@@ -59,16 +64,21 @@ export class MeteredResponse {
       }).catch((error: unknown) => res.destroy(error as Error));
       return res;
     };
+    hold.onReport = () => this.#quiet?.refresh();
     res.once("close", () => {
-      if (!this.ending) this.#quiet = setTimeout(() => this.#abandon(), QUIET_MS);
+      if (this.ending) return;
+      const quietMs = this.pending ? PENDING_QUIET_MS : QUIET_MS;
+      this.#quiet = setTimeout(() => this.#abandon(), quietMs).unref();
     });
   }
 
   /** Settles for a handler that has stopped. */
   settle(): Promise<void> {
     clearTimeout(this.#quiet);
+    // Node lets an error handler change statusCode mid-stream, when the agent has had its answer.
+    const status = this.#sentStatus ?? this.#res.statusCode;
     // A hang-up can make the handler fail after it has done the work, so it excuses nothing.
-    return this.#hold.settle({ failed: this.#res.statusCode >= 300 && !hungUp(this.#res) });
+    return this.#hold.settle({ failed: status >= 300 && !hungUp(this.#res) });
   }
 
   /** A handler that has written nothing may still be at work, so its report is not the last. */
@@ -104,6 +114,7 @@ export class MeteredResponse {
     if (this.started) return;
     this.started = true;
     const res = this.#res;
+    this.#sentStatus = res.statusCode;
     if (res.headersSent) return;
     res.setHeader("AAuth-Budget", this.#hold.budgetHeader);
     this.#owesTrailer = !complete && !this.#hold.budgetTrailer && canSendTrailers(res);

@@ -21,6 +21,8 @@ async function script(req, res) {
     if (step === "extend") last += `${await hold.extend(value)} `;
     if (step === "describe") last += `${hold.id} ${hold.caller.sub} ${hold.reserved}`;
     if (step === "status") res.writeHead(value, { "x-scripted": ["a", "b"] });
+    if (step === "late-status") res.statusCode = value;
+    if (step === "pause") await sleep(value);
     if (step === "stream") await new Promise((resolve) => res.write(value, resolve));
     if (step === "touch") writeFileSync(value, "");
     if (step === "await") while (!existsSync(value)) await sleep(10);
