@@ -47,6 +47,21 @@ def test_the_tokenizer_is_asked_only_when_bytes_do_not_fit(make_proxy, backend, 
     assert backend.served[0].json["max_tokens"] > 330
 
 
+def test_only_refusals_that_the_agent_gets_are_counted(make_proxy, backend, grant):
+    backend.owner = "llamacpp"
+    proxy = make_proxy(sections={"resource": {"max": 1000}})
+
+    def refusals():
+        lines = proxy.admin("/metrics").body.decode().splitlines()
+        return [line for line in lines if line.startswith("budgetd_refusals_total{")]
+
+    for text in (PROSE, "word " * 100):  # By bytes, above max and above the grant.
+        assert post(proxy, grant(600), chat(text, max_tokens=1)).status == 200
+    assert refusals() == []
+    assert post(proxy, grant(50), chat("word " * 100, max_tokens=1)).status == 401
+    assert refusals() == ['budgetd_refusals_total{reason="insufficient_budget"} 1.0']
+
+
 def test_only_an_agent_with_a_budget_can_use_the_tokenizer(make_proxy, backend, site, grant):
     backend.owner = "llamacpp"
     proxy = make_proxy(sections={"resource": {"max": 1000}})

@@ -176,6 +176,18 @@ def test_strangers_cannot_grow_memory_reach_the_backend_or_shut_agents_out(
     assert memory_mb(proxy) - before < 60
 
 
+def test_an_answer_that_is_paid_for_still_counts_as_in_flight(make_proxy, backend, grant):
+    proxy, agent = make_proxy(routes={"POST /speech": "0"}, max_requests=1), grant()
+    backend.gate.clear()
+    backend.stream(b"first", cut=True)
+    with send(proxy, agent, {}, "/speech") as connection:
+        read_until(connection, b"first")
+        assert post(proxy, agent, {}, "/speech").status == 503
+    backend.gate.set()
+    backend.answer({})
+    eventually(lambda: post(proxy, agent, {}, "/speech").status == 200)
+
+
 def test_a_large_answer_is_dropped_if_its_reader_stalls(make_proxy, backend, grant):
     proxy, agent = make_proxy(client_timeout_seconds=1), grant()
     backend.answer(b'{"usage":{"prompt_tokens":1,"completion_tokens":1}}'.ljust(30_000_000))

@@ -21,7 +21,7 @@ from budgetd.config.schema import Config
 from budgetd.errors import CallError, Reason, invalid
 from budgetd.ledger.admission import Verify
 from budgetd.ledger.holds import Extend, QueryHold, Recall, Reserve
-from budgetd.ledger.outcomes import Balance, Denied, Held, Settled
+from budgetd.ledger.outcomes import Balance, Cause, Denied, Held, Settled
 from budgetd.ledger.records import Hold
 from budgetd.ledger.settlement import Commit, Release
 from budgetd.meter import arguments
@@ -102,7 +102,9 @@ class Meter:
         scopes: tuple[str, ...] = (),
         lease_ms: int | None = None,
         reference: str = "",
+        tentative: bool = False,
     ) -> asyncio.Future[Held | Refusal]:
+        """`tentative` if a cost that is too high will be tried again lower, and not refused."""
         arguments.check_hold_id(hold_id)
         arguments.check_amount("max_cost", max_cost)
         arguments.check_amount("min_cost", min_cost)
@@ -121,7 +123,7 @@ class Meter:
             if isinstance(token, Token):
                 trace = arguments.trace_id(request.headers)
                 command = Reserve(hold_id, fingerprint, token, *terms, trace)
-                return self.ledger.submit(command, self._word)
+                return self.ledger.submit(command, self._word_try if tentative else self._word)
             # A retry gets its first outcome, though its signature may have aged since.
             recall = Recall(hold_id, fingerprint)
             return self.ledger.submit(recall, functools.partial(self._unless_held, token))
@@ -198,6 +200,11 @@ class Meter:
         refusal = self.challenges.refusal(outcome)
         self.observer.refused(refusal.error, refusal.detail, outcome.holder)
         return refusal
+
+    def _word_try(self, outcome: Any) -> Any:
+        if isinstance(outcome, Denied) and outcome.cause in (Cause.INSUFFICIENT, Cause.ABOVE_MAX):
+            return self.challenges.refusal(outcome)
+        return self._word(outcome)
 
     def _unless_held(self, refusal: Refusal, held: Held | None) -> Held | Refusal:
         return held or self._unverified(refusal)

@@ -40,6 +40,8 @@ class Holds:
         self._scopes = (scope,)
         self._max_open = max_open
         self._taking = 0
+        self.answering = 0
+        """Requests that got a hold and are not over. An answer can go on after it is paid for."""
         self._process = secrets.token_hex(8)
         self._numbers = itertools.count()
         self._open: dict[str, Hold] = {}
@@ -48,15 +50,22 @@ class Holds:
         self._upkeep = asyncio.create_task(self._keep_up())
 
     async def take(
-        self, request: HttpRequest, most: int, least: int | None, reference: str
+        self,
+        request: HttpRequest,
+        most: int,
+        least: int | None,
+        reference: str,
+        tentative: bool = False,
     ) -> Hold:
-        """Raises `Refusal` or `CallError`. Whoever gets a hold must `settle` or `abandon` it."""
+        """Raises `Refusal` or `CallError`. Whoever gets a hold must call `leave`."""
         meter = self._meter
-        if len(self._open) + self._taking >= self._max_open:
+        if self.answering + self._taking >= self._max_open:
             raise busy(f"{self._max_open} requests are in flight already.")
         # In order of time, which keeps the ledger's inserts cheap.
         hold_id = f"{meter.clock.wall_ms():012x}-{self._process}-{next(self._numbers):x}"
-        answer = meter.reserve(hold_id, request, most, least, self._scopes, None, reference)
+        answer = meter.reserve(
+            hold_id, request, most, least, self._scopes, None, reference, tentative
+        )
         self._taking += 1
         try:
             held = await answer
@@ -71,6 +80,7 @@ class Holds:
             raise held
         renew_ms = meter.clock.steady_ms() + held.lease_ms // 3
         hold = self._open[hold_id] = Hold(hold_id, held.reserved, held.remaining, renew_ms)
+        self.answering += 1
         return hold
 
     async def settle(self, hold: Hold) -> Settled | None:
@@ -87,8 +97,9 @@ class Holds:
                 self._owed.append(hold)
             return None
 
-    def abandon(self, hold: Hold) -> None:
-        """Settles a hold soon, unless `settle` was called. For a request that was cut short."""
+    def leave(self, hold: Hold) -> None:
+        """Ends a request. If it was cut short before `settle`, its hold is settled soon."""
+        self.answering -= 1
         if self._open.pop(hold.id, None) is not None:
             self._owed.append(hold)
 

@@ -90,7 +90,7 @@ class Proxy:
         try:
             return await relaying
         finally:
-            self._holds.abandon(hold)
+            self._holds.leave(hold)
 
     async def _once_verified(
         self, refusal: Refusal, request: web.BaseRequest, head: HttpRequest

@@ -34,7 +34,8 @@ class Sizer:
         if call.countable and not tokenizer.absent:
             try:
                 most = tariff.most(prompt, wanted)
-                return await self._holds.take(request, most, None, tariff.name), prompt, wanted
+                hold = await self._holds.take(request, most, None, tariff.name, tentative=True)
+                return hold, prompt, wanted
             except Refusal as refusal:
                 if refusal.error == "cost_above_max":  # A token with no budget is told this too.
                     await self._require_budget(request)
