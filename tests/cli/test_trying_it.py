@@ -63,8 +63,8 @@ def test_an_agent_spends_up_to_the_ceiling(folder):
         running(folder, [*BUDGETD, "serve"], "listening"),
         running(folder, backend, pass_fds=[descriptor]),
     ):
-        assert "is `budgetd dev` running?" in buy(1).stderr
         with running(folder, [*BUDGETD, "dev", "--ceiling", "$2.50"], "To spend"):
+            assert run(folder, "health", "-c", "budgetd-dev/issuer.toml").stdout == "ready\n"
             first = buy(2)
             assert (first.returncode, first.stdout) == (0, '["word", "word"]'), first.stderr
             assert "Granted $1.00" in first.stderr
@@ -82,7 +82,11 @@ def test_an_agent_spends_up_to_the_ceiling(folder):
             declined = buy(99)
             assert declined.returncode == 1
             assert "will grant nothing more" in declined.stderr
+            assert "Of a ceiling of $2.50" in declined.stderr
             assert buy(99, "--person", "another").returncode == 0
+
+        # Even with a token in hand: a sidecar that failed to fetch its keys would wait a minute.
+        assert "is `budgetd dev` running?" in buy(1).stderr
 
 
 def test_the_dev_person_server_is_trusted_only_where_named(folder):

@@ -1,6 +1,7 @@
 """`budgetd call`."""
 
 import asyncio
+import re
 import secrets
 import sys
 from pathlib import Path
@@ -20,6 +21,7 @@ from budgetd.errors import SetupError
 from budgetd.money import format_money
 
 _STATE_FILE = DEV_FOLDER / "agent.json"
+_HTTP_TOKEN = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 
 
 class _State(msgspec.Struct):
@@ -42,14 +44,19 @@ def _url(context: click.Context, parameter: click.Parameter, text: str) -> yarl.
 
 @click.command()
 @click.argument("url", callback=_url)
-@click.option("-X", "--request", "method", help="The method.  [default: GET, or POST with --data]")
+@click.option("-X", "--request", "method", metavar="METHOD", help="[default: GET, or POST with -d]")
 @click.option("-H", "--header", "lines", multiple=True, metavar="'NAME: VALUE'", help="Repeatable.")
 @click.option("-d", "--data", help="The body, or @FILE, or @- for standard input. JSON by default.")
 @click.option("-i", "--include", is_flag=True, help="Print the response's status and headers.")
 @click.option("--person", default="me", show_default=True, help="Whose money to spend.")
 @click.option("--step-up/--no-step-up", default=True, help="Ask for more when the budget is short.")
 @click.option(
-    "--ps", default=DEV_ADDRESS, show_default=True, callback=_url, help="Where `budgetd dev` is."
+    "--ps",
+    default=DEV_ADDRESS,
+    show_default=True,
+    callback=_url,
+    metavar="URL",
+    help="Where `budgetd dev` is.",
 )
 def call(
     url: yarl.URL,
@@ -66,7 +73,9 @@ def call(
     The body goes to standard output, and the money to standard error. It exits 1 if the last
     answer is an error. Its key and token are kept in budgetd-dev/.
     """
-    if any(":" not in line for line in lines):
+    if method and not re.fullmatch(_HTTP_TOKEN, method):
+        raise click.BadParameter("write a method like POST", param_hint="--request")
+    if not all(re.fullmatch(rf" *{_HTTP_TOKEN} *:[^\x00-\x08\n-\x1f\x7f]*", h) for h in lines):
         raise click.BadParameter("write it as 'Name: value'", param_hint="--header")
     headers = fold_headers(
         (name.strip(), value) for name, _, value in (h.partition(":") for h in lines)
@@ -79,6 +88,8 @@ def call(
             key, who = SigningKey.from_seed(state.seed), {"login_hint": person}
             agent = HttpAgent(session, key, str(ps.origin()), str(url.origin()), who, _note)
             slot = f"{(await agent.resource())['issuer']} {person}"
+            # A sidecar that fails to fetch this server's keys does not try again for a minute.
+            await agent.person_server()
             agent.token = state.tokens.get(slot)
             try:
                 response = await agent.follow(method, url.raw_path_qs, body, headers, step_up)
@@ -135,3 +146,5 @@ async def _show(response: aiohttp.ClientResponse, include: bool) -> None:
                 money = format_money(amount, report.unit or "units", report.decimals or 0)
                 summary.append(f"{name} {money}")
     _note(", ".join(summary))
+    if header and report.reserved is not None and report.cost is None:
+        _note("What it did not use of that comes back; `budgetd tokens` shows what was spent.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import signal
 from urllib.parse import urlsplit
 
@@ -32,10 +33,11 @@ from budgetd.web.listener import listening
 @config_option
 @click.option("--ceiling", metavar="MONEY", help="For each new person.  [default: resource.max]")
 def dev(config: Config, ceiling: str | None) -> None:
-    """Run a person server that approves everything, up to a ceiling.
+    """Run a person server for trials, which grants to anyone.
 
     It serves the resource in the config, which must trust it: see `budgetd init --dev`. Then
-    `budgetd call URL` can spend at your backend. Its key and ledger are kept in budgetd-dev/.
+    `budgetd call URL` can spend at your backend, up to a ceiling for each person. Its key and
+    ledger are kept in budgetd-dev/.
     """
     resource = config.require_resource()
     try:
@@ -62,7 +64,8 @@ async def _serve(config: Config, ceiling: Budget) -> None:
     host, port = split_address(config.listen.http)
     url = f"http://127.0.0.1:{port}" if host == "0.0.0.0" else f"http://{config.listen.http}"
     peer = Peer(issuer=config.require_resource().issuer, connect_to=url)
-    key, config_file = prepare_issuer(DEV_FOLDER, DEV_ISSUER, peer, "unix:issuer.sock")
+    prepare = functools.partial(prepare_issuer, DEV_FOLDER, DEV_ISSUER, peer, "unix:issuer.sock")
+    key, config_file = prepare()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with (
@@ -70,14 +73,16 @@ async def _serve(config: Config, ceiling: Budget) -> None:
         grpc.aio.insecure_channel(issuer.addresses["grpc"]) as channel,
         contextlib.AsyncExitStack() as stack,
     ):
+        prepare(issuer.addresses["admin"])  # With the port that it got, for status and doctor.
         outbound = Outbound()
         stack.push_async_callback(outbound.close)
         resource = Discovery(peer, RESOURCE_DWK, outbound, clock)
         tokens = TokenIssuer(DEV_ISSUER, clock, key=key)
         server = PersonServer(tokens, resource, channel, ceiling, click.echo)
-        await stack.enter_async_context(listening(server.runner(), "connect_to", address))
+        await stack.enter_async_context(listening(server.runner(), DEV_ISSUER, address))
         money = format_money(ceiling.amount, ceiling.unit, ceiling.decimals)
-        click.echo(f"{DEV_ISSUER} is at http://{address}. Each person may spend {money}.")
+        click.echo(f"{DEV_ISSUER} is at http://{address}. Each new person may spend {money}.")
         click.echo("To spend: budgetd call URL")
         click.echo(f"To look:  budgetd ceiling show me --config {config_file}")
+        click.echo(f"To raise: budgetd ceiling set me AMOUNT --config {config_file}")
         await stop.wait()

@@ -1,5 +1,6 @@
 """The `budgetd` command. Each subcommand's module is imported only when it is used."""
 
+import difflib
 import importlib
 from typing import Any
 
@@ -44,10 +45,26 @@ class _Commands(click.Group):
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0].partition("=")[0] in ("-c", "--config"):
+            ctx.fail("put --config after the command, as in: budgetd status --config FILE")
+        return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        # click suggests only among the commands that are imported already.
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            for nearest in difflib.get_close_matches(args[0], COMMANDS, n=1, cutoff=0.7):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {nearest!r}?")
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (SetupError, CallError) as error:
+        except BrokenPipeError:
+            raise  # click ends quietly on it.
+        except (SetupError, CallError, OSError) as error:
             raise click.ClickException(str(error)) from error
 
 

@@ -1,5 +1,8 @@
 """An agent that signs HTTP requests, and gets its tokens from the dev person server."""
 
+import asyncio
+import errno
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -20,6 +23,9 @@ from budgetd.dev.parties import Party
 from budgetd.dev.person_server import AUTH_TOKEN_PATH, PERSON_TOKEN_PATH
 from budgetd.errors import SetupError
 from budgetd.money import format_money
+
+START_WAIT_S = 5
+"""How long to wait for a server that may have been started a moment ago."""
 
 
 class Declined(SetupError):
@@ -66,8 +72,11 @@ class HttpAgent:
         self._metadata: dict[str, dict[str, Any]] = {}
 
     async def resource(self) -> dict[str, Any]:
-        hint = "is the backend running, with its sidecar and budgetd's middleware?"
+        hint = "is `budgetd serve` running, and is this its proxy or a backend that can reach it?"
         return await self._discover(self._resource_url, RESOURCE_DWK, hint)
+
+    async def person_server(self) -> dict[str, Any]:
+        return await self._discover(self._ps_url, PERSON_DWK, "is `budgetd dev` running?")
 
     async def send(
         self, method: str, target: str, body: bytes = b"", headers: Mapping[str, str] | None = None
@@ -113,7 +122,7 @@ class HttpAgent:
         return self.token is not None and split_jwt(self.token).header.typ == AUTH_TYP
 
     async def _ask(self, path: str, asked: object) -> dict[str, str]:
-        ps = await self._discover(self._ps_url, PERSON_DWK, "is `budgetd dev` running?")
+        ps = await self.person_server()
         token = sign_jwt(self._key, AGENT_TYP, {"cnf": {"jwk": self._key.jwk()}})
         party = Party(agent_signer(self._key, token), ps["issuer"], Clock())
         response = await self._request(
@@ -129,16 +138,30 @@ class HttpAgent:
     async def _discover(self, url: str, dwk: str, hint: str) -> dict[str, Any]:
         if dwk not in self._metadata:
             try:
-                async with self._session.get(url + metadata_path(dwk)) as response:
+                async with await self._get_when_up(url + metadata_path(dwk)) as response:
                     response.raise_for_status()
                     document = msgspec.json.decode(await response.read(), type=dict[str, Any])
                 if not isinstance(document.get("issuer"), str):
                     raise ValueError("it has no issuer")
+            except ConnectionRefusedError:
+                raise SetupError(f"nothing is listening at {url}; {hint}") from None
             except (aiohttp.ClientError, ValueError) as error:
                 why = getattr(error, "message", error)
                 raise SetupError(f"cannot read {url}{metadata_path(dwk)} ({why}); {hint}") from None
             self._metadata[dwk] = document
         return self._metadata[dwk]
+
+    async def _get_when_up(self, url: str) -> aiohttp.ClientResponse:
+        deadline = time.monotonic() + START_WAIT_S
+        while True:
+            try:
+                return await self._session.get(url)
+            except aiohttp.ClientConnectorError as error:
+                if error.errno != errno.ECONNREFUSED:
+                    raise
+                if time.monotonic() >= deadline:
+                    raise ConnectionRefusedError from None
+            await asyncio.sleep(0.1)
 
     async def _request(
         self,

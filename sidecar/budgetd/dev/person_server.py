@@ -200,7 +200,8 @@ class PersonServer:
         asked = format_money(offer.amount, offer.unit, offer.decimals)
         if answer.HasField("declined"):
             self._tell(f"Declined {asked} for {sub!r}: {answer.declined.detail}")
-            raise Refusal(403, "denied", "The person server will grant nothing more for now.")
+            detail = f"It will grant nothing more for now. {answer.declined.detail}"
+            raise Refusal(403, "denied", f"{detail} `budgetd ceiling set` changes a ceiling.")
         granted = format_money(answer.granted.budget.amount, offer.unit, offer.decimals)
         self._tell(f"Granted {granted} of {asked} to an agent of {sub!r}.")
         return answer.granted

@@ -25,7 +25,7 @@ def write_key(path: Path, seed: bytes) -> None:
 
 
 def prepare_issuer(
-    folder: Path, identifier: str, resource: Peer, grpc_address: str
+    folder: Path, identifier: str, resource: Peer, grpc_address: str, admin: str = "127.0.0.1:0"
 ) -> tuple[SigningKey, Path]:
     """Returns the key, which is made only once, and the config's path."""
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -43,7 +43,7 @@ def prepare_issuer(
         f"""# Written at each start of the dev person server.
 [listen]
 grpc = {json.dumps(grpc_address, ensure_ascii=False)}
-admin = "127.0.0.1:0"
+admin = "{admin}"
 
 [issuer]
 id = "{identifier}"
