@@ -44,7 +44,7 @@ _STATES = {
 
 @click.group(commands=[readings, verify])
 def ceiling() -> None:
-    """Set, show and enforce what people may spend (the issuer role)."""
+    """Set and enforce what people may spend (the issuer role)."""
 
 
 @ceiling.command("set")
@@ -251,7 +251,10 @@ def _records(draws: list[Draw]) -> list[dict[str, Any]]:
 
 def _amounts(exposure: Exposure) -> list[str]:
     amounts = exposure.ceiling, exposure.metered, exposure.reserved, exposure.free
-    return [format_money(each, exposure.unit, exposure.decimals) for each in amounts]
+    shown = [format_money(each, exposure.unit, exposure.decimals) for each in amounts]
+    if exposure.as_of is None:
+        shown[1] = "not read yet"
+    return shown
 
 
 def _person(exposure: Exposure) -> str:
@@ -273,7 +276,7 @@ def _print_exposure(exposure: Exposure) -> None:
     as_of, until = exposure.as_of, exposure.withheld_until
     excess = format_money(exposure.exceeded_by, exposure.unit, exposure.decimals)
     when = "in all" if exposure.period == STANDING else f"a {exposure.period} (UTC)"
-    spent = f"{metered}, as of {format_time(as_of * 1000)}" if as_of else "not read yet"
+    spent = f"{metered}, as of {format_time(as_of * 1000)}" if as_of else metered
     withheld = (
         until and f"tokens that the ledger forgot may be live until {format_time(until * 1000)}"
     )

@@ -2,6 +2,7 @@
 
 import click
 
+from budgetd.cli.arguments import Listing
 from budgetd.cli.options import config_option
 from budgetd.cli.output import json_option, print_json, print_table
 from budgetd.clock import Clock
@@ -11,7 +12,7 @@ from budgetd.ops.reader import change, format_time, read_ledger
 from budgetd.store.meter_book import SIGNING_KEYS
 
 
-@click.group()
+@click.group(cls=Listing)
 def keys() -> None:
     """List and rotate the resource's signing keys."""
 

@@ -39,6 +39,12 @@ def restore(file: Path, replace: bool, trust_clock: bool, config: Config, as_jso
     say(f"Whatever happened after {format_time(restored.last_written_ms)} is forgotten.")
     if config.resource:
         say(f"Tokens issued before {format_time(restored.epoch_start * 1000)} have ended.")
+    if restored.totals.held:
+        say(
+            "Holds were open in the backup, and will be charged in full unless they settle. They "
+            "may have been billed already: see budgetd holds.",
+            "yellow",
+        )
     if config.issuer:
         say("The issuer grants nothing until the tokens that it may have forgotten have expired.")
     if restored.replaced:

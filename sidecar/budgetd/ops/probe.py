@@ -33,5 +33,7 @@ def probe(config: Config) -> Readiness:
             response = connection.getresponse()
             detail = response.read(4096).decode(errors="replace").strip()
     except (OSError, http.client.HTTPException) as error:
-        return Readiness(False, False, f"no sidecar answers at {config.listen.admin}: {error}")
+        refused = isinstance(error, ConnectionRefusedError)
+        why = "; start it with budgetd serve" if refused else f": {error}"
+        return Readiness(False, False, f"no sidecar answers at {config.listen.admin}{why}")
     return Readiness(True, response.status == 200, detail)
