@@ -50,9 +50,10 @@ def test_a_full_disk_is_an_error_and_a_closed_pipe_is_quiet(tmp_path):
 
 def test_the_agent_waits_for_a_server_that_is_starting(monkeypatch):
     monkeypatch.setattr(agent, "START_WAIT_S", 60)
+    answers = [web.Response(status=503), web.json_response({"issuer": "https://api.test"})]
 
     async def metadata(request):
-        return web.json_response({"issuer": "https://api.test"})
+        return answers.pop(0)
 
     async def scenario(bound):
         runner, refused = web.ServerRunner(web.Server(metadata)), asyncio.Event()

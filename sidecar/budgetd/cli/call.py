@@ -147,4 +147,4 @@ async def _show(response: aiohttp.ClientResponse, include: bool) -> None:
                 summary.append(f"{name} {money}")
     _note(", ".join(summary))
     if header and report.reserved is not None and report.cost is None:
-        _note("What it did not use of that comes back; `budgetd tokens` shows what was spent.")
+        _note("The cost was not known when the answer began. `budgetd tokens` has it.")

@@ -155,12 +155,17 @@ class HttpAgent:
         deadline = time.monotonic() + START_WAIT_S
         while True:
             try:
-                return await self._session.get(url)
+                response = await self._session.get(url)
             except aiohttp.ClientConnectorError as error:
                 if error.errno != errno.ECONNREFUSED:
                     raise
                 if time.monotonic() >= deadline:
                     raise ConnectionRefusedError from None
+            else:
+                # A backend answers 503 until its sidecar listens.
+                if response.status != 503 or time.monotonic() >= deadline:
+                    return response
+                response.release()
             await asyncio.sleep(0.1)
 
     async def _request(
