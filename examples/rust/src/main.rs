@@ -91,7 +91,8 @@ where
     loop {
         match call().await {
             // tonic gives a broken connection or a timeout various codes, but always a source.
-            Err(error) if error.code() == Code::Unavailable || error.source().is_some() => {}
+            Err(error) if error.source().is_some() => {}
+            Err(error) if matches!(error.code(), Code::Unavailable | Code::Cancelled) => {}
             answer => return answer,
         }
         tokio::time::sleep(Duration::from_millis(200)).await;
