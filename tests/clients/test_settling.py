@@ -1,5 +1,6 @@
 """What a request pays, and what AAuth-Budget says of it."""
 
+import signal
 import uuid
 
 import h11
@@ -118,6 +119,16 @@ def test_node_stream_at_work_after_a_hang_up_pays_its_last_report(world, agent, 
     world.backend("typescript", mode).script(agent, *steps).read_to("text").hang_up()
     eventually(lambda: world.money(agent)[1] == 0)
     assert world.money(agent) == (40, 0)
+
+
+def test_node_shuts_down_only_after_a_handler_whose_agent_has_gone(world, launch, agent):
+    backend = launch("typescript", world.sidecar.address)
+    steps = STREAM, ("report", 10), HANG_UP, ("pause", 200), ("report", 20)
+    exchange = backend.script(agent, *steps).read_to("text")
+    backend.process.send_signal(signal.SIGTERM)
+    exchange.hang_up()
+    assert backend.process.wait(30) == 0
+    assert world.money(agent) == (20, 0)
 
 
 def test_handler_knows_its_caller_and_silence_is_presumed(world, backend):

@@ -53,7 +53,7 @@ export class Client {
     );
   }
 
-  /** Waits up to the timeout for Commits and Releases on their way, and disconnects. */
+  /** Waits up to the timeout for open holds to settle, and disconnects. */
   close(): Promise<void> {
     return this.#pipeline.close();
   }

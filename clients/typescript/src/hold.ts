@@ -24,6 +24,7 @@ export class Hold {
     this.caller = present(grant.caller);
     this.#pipeline = pipeline;
     this.#grant = grant;
+    pipeline.openHolds++;
     this.#renewLater(grant);
   }
 
@@ -101,6 +102,7 @@ export class Hold {
   #send(request: Request): Call {
     clearTimeout(this.#renewal);
     const call = this.#pipeline.submit(request);
+    if (!this.#settlement) this.#pipeline.openHolds--;
     if (!this.#settlement || this.#presumed) {
       this.#settlement = call;
       this.#presumed = request.commit?.costUnknown ?? false;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { BinaryWriter } from "@bufbuild/protobuf/wire";
 import { status, type Client, type ClientDuplexStream } from "@grpc/grpc-js";
 import { backoffMs } from "./connection.js";
@@ -11,6 +12,7 @@ const MAX_BATCH_CALLS = 1024;
 const MAX_BATCH_BYTES = 1 << 20;
 const MAX_UNFINISHED_BATCHES = 2;
 const MAX_PENDING_CALLS = 8192;
+const CLOSE_POLL_MS = 20;
 
 export type Request = Omit<CallMessage, "tag">;
 
@@ -39,6 +41,8 @@ export class Call {
 /** Batches calls over MeterService.Pipeline, and resends them until they are answered. */
 export class Pipeline {
   closed = false;
+  /** Holds for which no Commit or Release has been sent. */
+  openHolds = 0;
   #lastTag = 0;
   #writer = new BinaryWriter();
   readonly #pending = new Map<number, Call>();
@@ -94,14 +98,17 @@ export class Pipeline {
     });
   }
 
-  /** Gives pending Commits and Releases one timeout to land, then disconnects. */
+  /**
+   * Gives holds one timeout to settle, then disconnects. Node's server.close() waits only for
+   * connections, so a handler whose agent has hung up may still be running.
+   */
   async close(): Promise<void> {
-    const owed = (): Call[] => [...this.#pending.values()].filter((call) => call.settles);
+    if (this.closed) return;
+    const owed = (): number =>
+      this.openHolds + [...this.#pending.values()].filter((call) => call.settles).length;
     const deadline = performance.now() + this.timeoutMs;
-    while (owed().length > 0 && performance.now() < deadline) {
-      await Promise.allSettled(owed().map((call) => this.wait(call)));
-    }
-    const unsettled = owed().length;
+    while (owed() > 0 && performance.now() < deadline) await sleep(CLOSE_POLL_MS);
+    const unsettled = owed();
     if (unsettled > 0) {
       this.log.error(
         `budgetd: closing with ${unsettled} holds unsettled; they may be charged in full`,
