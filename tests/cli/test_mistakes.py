@@ -21,6 +21,7 @@ from tests.cli.test_trying_it import BUDGETD, run
         (["serv"], "Did you mean 'serve'?"),
         (["frobnicate"], "No such command 'frobnicate'"),
         (["--config=other.toml", "status"], "put --config after the command"),
+        (["tokens", "show", "-Xq3vA"], "If it is an id, put it last, after: --"),
         (["call", "127.0.0.1:1", "-X", "PO ST"], "write a method like POST"),
         (["call", "127.0.0.1:1", "-H", "A name: x"], "write it as 'Name: value'"),
         (["call", "127.0.0.1:1", "-H", "Name: x\ny"], "write it as 'Name: value'"),

@@ -62,6 +62,12 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.NoSuchOption as error:
+            # One base64url id in 64 starts with a hyphen.
+            params = error.ctx.command.params if error.ctx else []
+            if not error.possibilities and any(isinstance(p, click.Argument) for p in params):
+                error.message += " If it is an id, put it last, after: --"
+            raise
         except BrokenPipeError:
             raise  # click ends quietly on it.
         except (SetupError, CallError, OSError) as error:
