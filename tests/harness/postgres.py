@@ -31,10 +31,10 @@ class Postgres:
         self.start()
 
     def _run(self, program, *arguments):
-        command = [self.programs / program, *arguments]
-        subprocess.run(
-            command, cwd=self.folder, user=self._user, check=True, stdout=subprocess.DEVNULL
-        )
+        # Not subprocess's user=, which forks: gRPC's threads can crash a forked child.
+        as_user = ["runuser", "-u", self._user, "--"] if self._user else []
+        command = [*as_user, self.programs / program, *arguments]
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
         options = f"-h 127.0.0.1 -p {self.port} -k {self.folder}"
