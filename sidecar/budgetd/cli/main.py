@@ -66,7 +66,8 @@ class _Commands(click.Group):
             # One base64url id in 64 starts with a hyphen.
             params = error.ctx.command.params if error.ctx else []
             if not error.possibilities and any(isinstance(p, click.Argument) for p in params):
-                error.message += " If it is an id, put it last, after: --"
+                advice = "If it is an id, put it last, after: --"
+                raise click.UsageError(f"{error.message} {advice}", error.ctx) from None
             raise
         except BrokenPipeError:
             raise  # click ends quietly on it.
