@@ -49,6 +49,7 @@ class App:
         self.roles: list[Role] = []
         self.addresses: dict[str, str] = {}
         """Where each listener is, by its key in [listen]."""
+        self._drains: list[Callable[[], Awaitable[None]]] = []
         self._stack = contextlib.AsyncExitStack()
 
     def problem(self) -> str | None:
@@ -109,6 +110,7 @@ class App:
 
             proxy = Proxy(self.config.proxy, role.meter)
             self._stack.push_async_callback(proxy.close)
+            self._drains.append(proxy.drain)
             handler = proxy.handle
         await self._listen("http", public_runner(role.endpoints, handler))
 
@@ -126,13 +128,14 @@ class App:
         await self._rpc.set_ready(self.problem() is None)
 
     async def drain(self) -> None:
-        """Stops granting, and waits up to the deadline for open holds to settle."""
+        """Stops granting, and waits up to the deadline for open holds and paid answers."""
         if self.meter_role is None:
             return
         await self._rpc.set_ready(False)
         try:
             async with asyncio.timeout(self.config.holds.drain_seconds):
-                await self.meter_role.drain()
+                for drain in (self.meter_role.drain, *self._drains):
+                    await drain()
         except TimeoutError:
             log.warning("stopping with holds still open; they can settle after the next start")
 

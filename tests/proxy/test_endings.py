@@ -3,6 +3,7 @@
 import asyncio
 import json
 import signal
+import subprocess
 
 import psycopg
 import pytest
@@ -287,6 +288,28 @@ def test_a_commit_is_tried_until_the_ledger_takes_it(postgres, make_proxy, backe
         assert response.headers["aauth-budget"].startswith("reserved=")
         db.execute("ALTER TABLE journal DROP CONSTRAINT broken")
     eventually(lambda: rows(proxy, "SELECT spent, held FROM grants") == [(14, 0)])
+
+
+def test_shutting_down_delivers_an_answer_that_is_paid_for(make_proxy, backend, grant):
+    async def script(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await backend.opened()
+        await response.write(b"the rest")
+        return response
+
+    backend.script = script
+    backend.gate.clear()
+    proxy = make_proxy(routes={"POST /speech": "0.0001"})
+    with send(proxy, grant(), {}, "/speech") as connection:
+        response = response_on(connection)
+        assert response.headers["aauth-budget"].startswith("cost=100")
+        proxy.process.send_signal(signal.SIGTERM)
+        with pytest.raises(subprocess.TimeoutExpired):
+            proxy.process.wait(3)  # Longer than the listener waits.
+        backend.gate.set()
+        assert response.read() == b"the rest"
+    assert proxy.process.wait(30) == 0
 
 
 def test_shutting_down_lets_a_stream_finish_or_else_charges_its_counts(make_proxy, backend, grant):

@@ -1,5 +1,6 @@
 """The proxy's routes, and the path of one request along them."""
 
+import asyncio
 from urllib.parse import unquote
 
 from aiohttp import web
@@ -23,6 +24,8 @@ from budgetd.web.messages import read_head, write_response
 
 MODELS_PATH = "/v1/models"
 
+_DRAIN_POLL_S = 0.05
+
 
 class Proxy:
     def __init__(self, config: ProxySection, meter: Meter) -> None:
@@ -42,6 +45,11 @@ class Proxy:
         tokenizer = Tokenizer(self._backend)
         self._sizer = Sizer(meter, self._holds, tokenizer, scope, config.default_max_tokens)
         self._relay = Relay(self._backend, self._holds, config.client_timeout_seconds)
+
+    async def drain(self) -> None:
+        """Waits for answers that are paid for and still on their way."""
+        while self._holds.answering:
+            await asyncio.sleep(_DRAIN_POLL_S)
 
     async def close(self) -> None:
         await self._holds.close()
