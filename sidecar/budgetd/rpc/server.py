@@ -1,6 +1,7 @@
 """The gRPC listener, with health and reflection."""
 
 import contextlib
+import os
 import socket
 from pathlib import Path
 
@@ -53,6 +54,9 @@ class RpcServer:
         )
         try:
             if path:
+                if len(bytes(path)) > _MAX_SOCKET_PATH_BYTES:  # The limit is on its spelling.
+                    path = min(path, Path(os.path.relpath(path)), key=lambda p: len(bytes(p)))
+                    address = f"unix:{path}"
                 _prepare_socket(path)
             if tls is None:
                 port = self.server.add_insecure_port(address)
