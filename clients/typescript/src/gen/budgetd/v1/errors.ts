@@ -14,7 +14,7 @@ import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
  * is "budgetd" and whose reason is the name below without "ERROR_REASON_".
  * Branch on the reason or the code, never on the message.
  *
- * After UNAVAILABLE, RESOURCE_EXHAUSTED, DEADLINE_EXCEEDED or a broken
+ * After UNAVAILABLE, RESOURCE_EXHAUSTED, DEADLINE_EXCEEDED, CANCELLED or a broken
  * connection, the call may or may not have taken effect. Repeat it unchanged:
  * it counts once. Any other error changed nothing, and repeating will not help.
  */
