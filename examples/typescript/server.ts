@@ -6,7 +6,7 @@ import express from "express";
 const PER_TOKEN = 10;
 
 interface Job {
-  prompt: string;
+  prompt?: string;
   max_tokens: number;
 }
 
@@ -24,7 +24,7 @@ app.post("/v1/generate", async (req, res) => {
   const hold = holdOf(req);
   hold.report(0);
   res.type("text/event-stream");
-  for (const [i, word] of (job.prompt.match(/\S+/g) ?? []).slice(0, job.max_tokens).entries()) {
+  for (const [i, word] of (job.prompt?.match(/\S+/g) ?? []).slice(0, job.max_tokens).entries()) {
     if (res.destroyed) break;
     await sleep(20); // your model goes here
     hold.report((i + 1) * PER_TOKEN);
