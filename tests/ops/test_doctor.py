@@ -74,9 +74,10 @@ def test_it_runs_before_the_first_start_and_makes_nothing(make_sidecar):
 
 
 def test_an_unreachable_database_is_named_without_its_password(make_sidecar):
-    url = f"postgresql://me:hunter2@127.0.0.1:{free_port()}/money"
+    place = f"127.0.0.1:{free_port()}/money"
+    url = f"postgresql://me:hunter2@{place}"
     desk = Desk(make_sidecar(start=False, ledger={"url": url}))
     for command in ("doctor", "status", "verify"):
         text = desk.error(command)
-        assert "cannot use the ledger at postgresql://127.0.0.1/money" in text
+        assert f"cannot use the ledger at postgresql://{place}" in text
         assert "hunter2" not in text

@@ -48,7 +48,9 @@ def own_sqlite(config: Config) -> Iterator[None]:
                 for folder in (config.data_dir, config.data_dir.parent):
                     sync_folder(folder)
         except BlockingIOError:
-            raise SetupError(f"another budgetd is running on {config.data_dir}") from None
+            raise SetupError(
+                f"another budgetd is running on {config.data_dir}; stop it first"
+            ) from None
         except OSError as error:
             raise SetupError(f"cannot use data_dir {config.data_dir}: {error.strerror}") from None
         yield

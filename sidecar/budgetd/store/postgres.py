@@ -56,7 +56,8 @@ class PostgresDatabase(Database):
     @property
     def location(self) -> str:
         host, name = self._settings.get("host", "localhost"), self._settings.get("dbname", "")
-        return f"postgresql://{host}/{name}"
+        port = f":{self._settings['port']}" if "port" in self._settings else ""
+        return f"postgresql://{host}{port}/{name}"
 
     def _connect(self) -> psycopg.Connection[Any]:
         connection = self._connection = psycopg.connect(**self._settings, autocommit=True)
