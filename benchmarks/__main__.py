@@ -13,6 +13,7 @@ from benchmarks.targets import HTTP, PEER, Targets
 from tests.harness.postgres import Postgres
 
 SCENARIOS = {
+    "1,024 callers": {"callers": 1024},
     "256 callers": {},
     "64 callers": {"callers": 64},
     "1 caller": {"callers": 1},

@@ -139,9 +139,12 @@ class Rig(contextlib.ExitStack):
 
 
 def memory_mb(pid):
-    """The most that has been resident."""
+    """The most that has been resident, in the process and in its children."""
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6 + sum(
+        map(memory_mb, children)
+    )
 
 
 def _query(sidecar, sql, parameters=()):

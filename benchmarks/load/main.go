@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	mathrand "math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -26,7 +27,7 @@ var (
 	seed    = flag.String("seed", "", "the person server's Ed25519 seed, in hex")
 	kid     = flag.String("kid", "", "its key's id")
 	alg     = flag.String("alg", "Ed25519", "the agents' algorithm: Ed25519 or ES256")
-	tokens  = flag.Int("tokens", 1000, "how many tokens take turns, or 0 for a new one each time")
+	tokens  = flag.Int("tokens", 1000, "how many tokens share the requests, or 0 for a new one each time")
 	size    = flag.Int("body", 200, "about how many bytes each body has")
 	workers = flag.Int("callers", 64, "the most requests in flight")
 	seconds = flag.Float64("seconds", 3, "about how long to measure")
@@ -91,11 +92,15 @@ func newRequests() func(n int) *request {
 		}
 	}
 	agents := generate(*tokens, func(int) signer { return newAgent(ps, *kid, *alg) })
+	var turns atomic.Int64
 	prompt := strings.Repeat("Say a word. ", max(1, (*size-110)/12))
 	bulk := []byte(`{"model":"m","max_tokens":10,"messages":[{"role":"user","content":"` + prompt)
 	return func(n int) *request {
 		if *tokens == 0 {
 			return newAgent(ps, *kid, *alg).request("/v1/chat/completions", bulk, rand.Text()+`"}]}`)
+		}
+		if turns.Add(1) > int64(*tokens) { // Each has had one, so now pick at random.
+			n = mathrand.Int()
 		}
 		return agents[n%*tokens].request("/v1/chat/completions", bulk, rand.Text()+`"}]}`)
 	}
@@ -115,7 +120,7 @@ func run(sends []send, perSecond float64) map[string]float64 {
 	due := make(chan turn, len(sends))
 	var taken atomic.Int64
 	var group sync.WaitGroup
-	cpu, started := cpuSeconds(), time.Now()
+	cpu, started := cpuSeconds(strconv.Itoa(*watch)), time.Now()
 	for worker := range *workers {
 		group.Go(func() {
 			if perSecond > 0 {
@@ -140,19 +145,23 @@ func run(sends []send, perSecond float64) map[string]float64 {
 	slices.Sort(waits)
 	return map[string]float64{
 		"per_second":    count / elapsed,
-		"cpu_us":        (cpuSeconds() - cpu) / count * 1e6,
+		"cpu_us":        (cpuSeconds(strconv.Itoa(*watch)) - cpu) / count * 1e6,
 		"median_ms":     totals[len(totals)/2].Seconds() * 1e3,
 		"p99_ms":        totals[len(totals)*99/100].Seconds() * 1e3,
 		"to_handler_ms": max(0, waits[len(waits)/2].Seconds()*1e3),
 	}
 }
 
-// cpuSeconds is the watched process's user and system time, on all of its threads.
-func cpuSeconds() float64 {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", *watch))
+// cpuSeconds is a process's user and system time, with that of its threads and children.
+func cpuSeconds(pid string) float64 {
+	stat, err := os.ReadFile("/proc/" + pid + "/stat")
 	if err != nil {
 		return 0
 	}
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	return float64(must(strconv.Atoi(fields[11]))+must(strconv.Atoi(fields[12]))) / 100
+	seconds := float64(must(strconv.Atoi(fields[11]))+must(strconv.Atoi(fields[12]))) / 100
+	for _, child := range strings.Fields(string(must(os.ReadFile("/proc/" + pid + "/task/" + pid + "/children")))) {
+		seconds += cpuSeconds(child)
+	}
+	return seconds
 }

@@ -42,6 +42,10 @@ class Ed25519Key(msgspec.Struct, frozen=True, gc=False):
     def alg(self) -> str:
         return "Ed25519"
 
+    @property
+    def encoded(self) -> bytes:
+        return self.x
+
     def members(self) -> dict[str, str]:
         return {"crv": "Ed25519", "kty": "OKP", "x": b64url(self.x)}
 
@@ -56,6 +60,8 @@ class Ed25519Key(msgspec.Struct, frozen=True, gc=False):
 
 
 class P256Key(msgspec.Struct, frozen=True, gc=False):
+    encoded: bytes
+    """The point, uncompressed."""
     key: ec.EllipticCurvePublicKey
 
     @property
@@ -63,8 +69,7 @@ class P256Key(msgspec.Struct, frozen=True, gc=False):
         return "ES256"
 
     def members(self) -> dict[str, str]:
-        point = self.key.public_numbers()
-        x, y = b64url(point.x.to_bytes(32)), b64url(point.y.to_bytes(32))
+        x, y = b64url(self.encoded[1:33]), b64url(self.encoded[33:])
         return {"crv": "P-256", "kty": "EC", "x": x, "y": y}
 
     def verifies(self, signature: bytes, message: bytes) -> bool:
@@ -79,6 +84,13 @@ class P256Key(msgspec.Struct, frozen=True, gc=False):
 
 
 PublicKey = Ed25519Key | P256Key
+
+
+def decode_key(encoded: bytes) -> PublicKey:
+    """The key whose `encoded` this is. Raises ValueError for a point that is not on its curve."""
+    if len(encoded) == 32:
+        return Ed25519Key(encoded)
+    return P256Key(encoded, ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), encoded))
 
 
 def thumbprint(key: PublicKey) -> str:
@@ -110,8 +122,7 @@ def parse_jwk(jwk: dict[str, Any], owner: str) -> PublicKey:
             raise ValueError("it includes its private half, so anyone could sign with it")
         if alg == "Ed25519":
             return Ed25519Key(_coordinate(jwk, "x"))
-        point = b"\x04" + _coordinate(jwk, "x") + _coordinate(jwk, "y")
-        return P256Key(ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point))
+        return decode_key(b"\x04" + _coordinate(jwk, "x") + _coordinate(jwk, "y"))
     except ValueError as error:
         raise signature_error("invalid_key", f"{owner} is unusable: {error}.") from None
 
@@ -130,11 +141,11 @@ class SigningKey:
         self, secret: nacl.signing.SigningKey | ec.EllipticCurvePrivateKey, kid: str | None = None
     ) -> None:
         self._secret = secret
-        self.public: PublicKey = (
-            Ed25519Key(bytes(secret.verify_key))
-            if isinstance(secret, nacl.signing.SigningKey)
-            else P256Key(secret.public_key())
-        )
+        if isinstance(secret, nacl.signing.SigningKey):
+            self.public = decode_key(bytes(secret.verify_key))
+        else:
+            point = secret.public_key().public_numbers()
+            self.public = decode_key(b"\x04" + point.x.to_bytes(32) + point.y.to_bytes(32))
         self.kid = kid or thumbprint(self.public)
 
     @classmethod

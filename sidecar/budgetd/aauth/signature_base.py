@@ -1,5 +1,6 @@
 """RFC 9421: what a Signature-Input covers, and the bytes that are signed."""
 
+import binascii
 import functools
 from typing import Any
 from urllib.parse import parse_qsl, quote
@@ -56,6 +57,10 @@ def parse_dictionary(name: str, field: str) -> dict[str, tuple[Any, dict[str, An
         raise invalid_signature(
             f"{name} is not a structured dictionary (RFC 9651): {quoted(str(error))}.{hint}"
         ) from None
+
+
+def bytes_member(name: str, value: bytes) -> str:
+    return f"{name}=:{binascii.b2a_base64(value, newline=False).decode()}:"
 
 
 # A signer sends the same field all through one second, and so do others that use its library.

@@ -1,6 +1,8 @@
 """AAuth's profile of RFC 9421: checking a signed request or response."""
 
+import binascii
 import hashlib
+import re
 from typing import Any
 
 import http_sf
@@ -8,9 +10,10 @@ import msgspec
 
 from budgetd.aauth.http import EMPTY_SHA256, HttpRequest, HttpResponse
 from budgetd.aauth.keys import SIGNATURE_SIZE, PublicKey
-from budgetd.aauth.refusal import PERSON_TOKEN_REQUIRED, quoted, signature_error
+from budgetd.aauth.refusal import PERSON_TOKEN_REQUIRED, Refusal, quoted, signature_error
 from budgetd.aauth.signature_base import (
     SignatureInput,
+    bytes_member,
     invalid_signature,
     normal_authority,
     parse_dictionary,
@@ -27,6 +30,9 @@ RESPONSE_COMPONENTS = ("@status", *BODY_COMPONENTS, "signature-key")
 RESPONSE_BINDING = ("@authority", "@path")
 
 _FIELDS = ("signature", "signature-input", "signature-key")
+
+# How nearly every signer writes it. Reading this takes a tenth of the general parser's time.
+_PLAIN_SIGNATURE = re.compile(r"([a-z][a-z0-9_-]{0,63})=:([A-Za-z0-9+/]{86}==):")
 
 
 class Policy(msgspec.Struct, frozen=True):
@@ -66,6 +72,35 @@ class Signature(msgspec.Struct, gc=False):
     value: bytes
 
 
+class Proof(msgspec.Struct, gc=False):
+    """The last and costliest check of a signature, as a value, so that it can be made elsewhere."""
+
+    key: PublicKey
+    signature: Signature
+    base: bytes
+
+    def holds(self) -> bool:
+        return self.key.verifies(self.signature.value, self.base)
+
+    def require(self) -> None:
+        if not self.holds():
+            raise self.refusal()
+
+    def refusal(self) -> Refusal:
+        """For a proof that does not hold."""
+        size, covered = len(self.signature.value), self.signature.signed.covered
+        if size != SIGNATURE_SIZE:
+            hint = " An ES256 signature is r then s, not DER." if self.key.alg == "ES256" else ""
+            return invalid_signature(
+                f"The signature is {size} bytes long, not {SIGNATURE_SIZE}.{hint}"
+            )
+        hint = ' The value of @query starts with "?".' if "@query" in covered else ""
+        return invalid_signature(
+            "The signature does not verify. Either another key made it, or the method, host, "
+            f"raw path or a covered header changed after signing.{hint}"
+        )
+
+
 def signature_key_field(headers: dict[str, str], scheme: str) -> str:
     """Signature-Key, provided that all three signature headers are there."""
     if "signature" in headers and "signature-input" in headers and "signature-key" in headers:
@@ -92,6 +127,9 @@ def choose_key(field: str, scheme: str) -> KeyReference:
 
 def _read_signature(headers: dict[str, str], label: str) -> Signature:
     signed = parse_signature_input(headers["signature-input"], label)
+    plain = _PLAIN_SIGNATURE.fullmatch(headers["signature"])
+    if plain and plain[1] == label:
+        return Signature(signed, binascii.a2b_base64(plain[2]))
     member = parse_dictionary("Signature", headers["signature"]).get(label)
     if member is None or type(member[0]) is not bytes:
         raise invalid_signature(f"Signature has no byte sequence for {quoted(label)}.")
@@ -131,18 +169,19 @@ def _check_age(signed: SignatureInput, window_s: int, now: int) -> None:
         raise invalid_signature("The signature has expired. Sign again.")
 
 
-def verify_request(
+def request_proof(
     request: HttpRequest, signature: Signature, key: PublicKey, policy: Policy
-) -> None:
-    """Checks that `key` signed this request, for this server and with this body."""
+) -> Proof:
+    """If the proof holds, `key` signed this request, for this server and with this body."""
     if normal_authority(request.authority) not in policy.hosts:
         raise invalid_signature(
             f"The request is for {quoted(request.authority)}, which is not this resource. "
             "Sign it for the host in the resource's identifier, and send that as Host."
         )
-    _verify(signature, key, signature_base(signature.signed, request))
+    proof = Proof(key, signature, signature_base(signature.signed, request))
     if "content-digest" in signature.signed.covered:
         _check_digest(request.headers["content-digest"], request.body_sha256, request.body_sha512)
+    return proof
 
 
 def verify_response(
@@ -154,7 +193,7 @@ def verify_response(
     signed = signature.signed
     if not covers_response(signed):
         raise invalid_signature("The response's signature does not cover all that it must.")
-    _verify(signature, key, signature_base(signed, request, response))
+    Proof(key, signature, signature_base(signed, request, response)).require()
     body = response.body
     digests = hashlib.sha256(body).digest(), hashlib.sha512(body).digest()
     _check_digest(response.headers["content-digest"], *digests)
@@ -166,23 +205,10 @@ def covers_response(signed: SignatureInput) -> bool:
     return signed.covered.issuperset(RESPONSE_COMPONENTS) and bound.issuperset(RESPONSE_BINDING)
 
 
-def _verify(signature: Signature, key: PublicKey, base: bytes) -> None:
-    if key.verifies(signature.value, base):
-        return
-    if len(signature.value) != SIGNATURE_SIZE:
-        hint = " An ES256 signature is r then s, not DER." if key.alg == "ES256" else ""
-        raise invalid_signature(
-            f"The signature is {len(signature.value)} bytes long, not {SIGNATURE_SIZE}.{hint}"
-        )
-    hint = ' The value of @query starts with "?".' if "@query" in signature.signed.covered else ""
-    raise invalid_signature(
-        "The signature does not verify. Either another key made it, or the method, host, "
-        f"raw path or a covered header changed after signing.{hint}"
-    )
-
-
 def _check_digest(field: str, sha256: bytes, sha512: bytes) -> None:
     """RFC 9530. Every digest that can be checked must match, and there must be one."""
+    if sha256 and field == bytes_member("sha-256", sha256):
+        return
     claimed = parse_dictionary("Content-Digest", field)
     checked = False
     for name, actual in (("sha-256", sha256), ("sha-512", sha512)):

@@ -1,6 +1,5 @@
 """Signing requests and responses under AAuth's profile of RFC 9421."""
 
-import base64
 import hashlib
 from collections.abc import Iterable
 from typing import Any
@@ -10,7 +9,7 @@ import msgspec
 
 from budgetd.aauth.http import HttpRequest, HttpResponse
 from budgetd.aauth.keys import SigningKey
-from budgetd.aauth.signature_base import parse_signature_input, signature_base
+from budgetd.aauth.signature_base import bytes_member, parse_signature_input, signature_base
 from budgetd.aauth.signatures import (
     AGENT_SCHEME,
     BODY_COMPONENTS,
@@ -56,7 +55,7 @@ class Signer(msgspec.Struct, frozen=True):
     ) -> dict[str, str]:
         field = f"{_LABEL}=({' '.join(components)});created={now}"
         base = signature_base(parse_signature_input(field, _LABEL), request, response)
-        return {"signature-input": field, "signature": _bytes_member(_LABEL, self.key.sign(base))}
+        return {"signature-input": field, "signature": bytes_member(_LABEL, self.key.sign(base))}
 
 
 def agent_signer(key: SigningKey, token: str) -> Signer:
@@ -68,13 +67,9 @@ def server_signer(key: SigningKey, identifier: str, dwk: str) -> Signer:
 
 
 def content_digest(body: bytes) -> str:
-    return _bytes_member("sha-256", hashlib.sha256(body).digest())
+    return bytes_member("sha-256", hashlib.sha256(body).digest())
 
 
 def _signature_key(scheme: str, **parameters: str) -> str:
     field: Any = {_LABEL: (http_sf.Token(scheme), parameters)}
     return http_sf.ser(field)
-
-
-def _bytes_member(name: str, value: bytes) -> str:
-    return f"{name}=:{base64.b64encode(value).decode()}:"

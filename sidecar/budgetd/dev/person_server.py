@@ -26,8 +26,8 @@ from budgetd.aauth.signatures import (
     Policy,
     choose_key,
     read_request_signature,
+    request_proof,
     signature_key_field,
-    verify_request,
 )
 from budgetd.aauth.tokens import AUTH_TYP, MAX_LIFETIME_S, PERSON_TYP, RESOURCE_TYP, read_token
 from budgetd.dev.parties import TokenIssuer
@@ -133,7 +133,7 @@ class PersonServer:
         signature = read_request_signature(request, reference.label, self._policy, now)
         [token] = reference.require(AGENT_SCHEME, "jwt")
         jwk = read_body(split_jwt(token).payload, _AgentToken).cnf.jwk
-        verify_request(request, signature, parse_jwk(jwk, "The agent's key"), self._policy)
+        request_proof(request, signature, parse_jwk(jwk, "The agent's key"), self._policy).require()
         return jwk
 
     async def _person_token(self, jwk: dict[str, Any], body: bytes) -> object:

@@ -46,6 +46,7 @@ class MeterRole:
         """Once a second. Even with no calls, leases must lapse and a failed ledger be retried."""
         meter = self.meter
         meter.verifier.tick()
+        meter.checker.tick()
         if self._split is not None:
             self._split.tick()
         with contextlib.suppress(CallError):  # The committer logs it, and shows it as a problem.
@@ -66,6 +67,7 @@ class MeterRole:
 
     async def close(self) -> None:
         self.meter.verifier.close()
+        self.meter.checker.close()
         if self._split is not None:
             self._split.close()
         await self.meter.ledger.close()

@@ -26,6 +26,7 @@ from budgetd.ledger.records import Hold
 from budgetd.ledger.settlement import Commit, Release
 from budgetd.meter import arguments
 from budgetd.meter.challenges import Challenges
+from budgetd.meter.checker import Checker
 from budgetd.meter.keyring import Keyring
 from budgetd.meter.verifier import KeysNeeded, Verifier, with_keys
 from budgetd.net.outbound import Outbound
@@ -52,6 +53,7 @@ class Meter:
         self.ledger = Committer(book, observer)
         self.keyring = Keyring()
         self.verifier = Verifier(config, outbound, clock)
+        self.checker = Checker()
         self.challenges = Challenges(
             self.resource, self.verifier.access_server, self.keyring, clock
         )
@@ -60,20 +62,22 @@ class Meter:
         """While there is any, nothing new is granted. Open holds still settle."""
         self.arrived = 0
         """Calls that an adapter has received and not yet made. They count as waiting."""
-        self._waiting: dict[str, asyncio.Task[Any]] = {}
+        self._loop = asyncio.get_running_loop()
+        self._waiting: dict[str, asyncio.Future[Any]] = {}
+        """By hold id, the last call that has yet to reach the ledger."""
 
     @property
     def problem(self) -> str | None:
         """Why it is not ready, if it is not."""
         return next(iter(self.halts.values()), None) or self.ledger.problem
 
-    def check_load(self) -> None:
-        if self.ledger.backlog + self.arrived > MAX_WAITING_CALLS:
-            raise CallError(Reason.OVERLOADED, f"over {MAX_WAITING_CALLS} calls are waiting")
+    @property
+    def backlog(self) -> int:
+        return self.arrived + self.checker.backlog + self.ledger.backlog
 
-    def _check_granting(self) -> None:
-        for reason, why in self.halts.items():
-            raise CallError(reason, why)
+    def check_load(self) -> None:
+        if self.backlog > MAX_WAITING_CALLS:
+            raise CallError(Reason.OVERLOADED, f"over {MAX_WAITING_CALLS} calls are waiting")
 
     def verify(
         self, request: HttpRequest, scopes: tuple[str, ...] = ()
@@ -84,7 +88,7 @@ class Meter:
         def start(token: Token | Refusal) -> asyncio.Future[Balance | Refusal]:
             if isinstance(token, Token):
                 return self.ledger.submit(Verify(token, scopes), self._word)
-            refused = asyncio.get_running_loop().create_future()
+            refused = self._loop.create_future()
             refused.set_result(self._unverified(token))
             return refused
 
@@ -117,21 +121,34 @@ class Meter:
         self.check_load()
         terms = scopes, max_cost, min_cost, lease_ms, reference
         fingerprint = _fingerprint(request, terms)
+        trace = arguments.trace_id(request.headers)
+        answer: asyncio.Future[Held | Refusal] = self._loop.create_future()
 
         def start(token: Token | Refusal) -> asyncio.Future[Held | Refusal]:
-            self._check_granting()
-            if isinstance(token, Token):
-                trace = arguments.trace_id(request.headers)
+            if self._waiting.get(hold_id) is answer:
+                del self._waiting[hold_id]
+            if self.halts:
+                if not answer.done():
+                    answer.set_exception(CallError(*next(iter(self.halts.items()))))
+            elif isinstance(token, Token):
                 command = Reserve(hold_id, fingerprint, token, *terms, trace)
-                return self.ledger.submit(command, self._word_try if tentative else self._word)
-            # A retry gets its first outcome, though its signature may have aged since.
-            recall = Recall(hold_id, fingerprint)
-            return self.ledger.submit(recall, functools.partial(self._unless_held, token))
+                self.ledger.enqueue(command, self._word_try if tentative else self._word, answer)
+            else:  # A retry gets its first outcome, though its signature may have aged since.
+                finish = functools.partial(self._unless_held, token)
+                self.ledger.enqueue(Recall(hold_id, fingerprint), finish, answer)
+            return answer
 
-        token = None if hold_id in self._waiting else self._authenticate(request)
-        if token is None:
-            return self._in_turn(hold_id, lambda: _then(self._authenticate_slowly(request), start))
-        return start(token)
+        try:
+            if hold_id not in self._waiting:
+                token, proof = self.verifier.claim(request, self.verifier.agent_policy)
+                self._waiting[hold_id] = answer
+                self.checker.check(proof, lambda holds: start(token if holds else proof.refusal()))
+                return answer
+        except Refusal as refusal:
+            return start(refusal.with_traceback(None))
+        except KeysNeeded:
+            pass
+        return self._in_turn(hold_id, lambda: _then(self._authenticate_slowly(request), start))
 
     def extend(
         self, hold_id: str, max_cost: int | None = None, lease_ms: int | None = None

@@ -19,10 +19,11 @@ from budgetd.aauth.signatures import (
     REQUEST_COMPONENTS,
     SERVER_SCHEME,
     Policy,
+    Proof,
     choose_key,
     read_request_signature,
+    request_proof,
     signature_key_field,
-    verify_request,
 )
 from budgetd.aauth.tokens import Token, read_token
 from budgetd.clock import Clock
@@ -103,6 +104,12 @@ class Verifier:
 
     def agent(self, request: HttpRequest, policy: Policy) -> Token:
         """The token whose key signed the request. Raises `Refusal` or `KeysNeeded`."""
+        token, proof = self.claim(request, policy)
+        proof.require()
+        return token
+
+    def claim(self, request: HttpRequest, policy: Policy) -> tuple[Token, Proof]:
+        """As `agent`, but the token is the caller's only if the proof holds."""
         field = signature_key_field(request.headers, AGENT_SCHEME)
         now = self._clock.seconds()
         plain = _PLAIN_KEY.match(field)
@@ -117,8 +124,7 @@ class Verifier:
             raise signature_error(
                 "clock_skew", f"The token is dated {token.not_before - now} seconds ahead."
             )
-        verify_request(request, signature, token.key, policy)
-        return token
+        return token, request_proof(request, signature, token.key, policy)
 
     def server(self, request: HttpRequest) -> Discovery:
         """The trusted server that signed the request. Raises `Refusal` or `KeysNeeded`."""
@@ -128,7 +134,7 @@ class Verifier:
         identifier, dwk, kid = reference.require(SERVER_SCHEME, "id", "dwk", "kid")
         server = self._trusted(identifier, dwk)
         try:
-            verify_request(request, signature, server.key(kid), policy)
+            request_proof(request, signature, server.key(kid), policy).require()
         except Refusal as refusal:
             raise _unless_keys_changed(server, refusal) from None
         return server

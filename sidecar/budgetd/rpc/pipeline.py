@@ -70,7 +70,7 @@ class Pipeline:
         """What does not fit is shed as it arrives, unread, so that what does fit is served."""
         meter, table = self._calls.meter, self._calls.table
         started: list[_Started] = []
-        room = MAX_WAITING_CALLS - meter.ledger.backlog - meter.arrived
+        room = MAX_WAITING_CALLS - meter.backlog
         admitted = max(0, min(len(calls), room))
         meter.arrived += admitted
         made = 0

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import queue
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeVar, overload
 
 from budgetd.errors import CallError, Reason
@@ -19,6 +20,8 @@ U = TypeVar("U")
 MAX_BATCH = 2048
 STUCK_AFTER_S = 10.0
 
+_Job = tuple[Callable[[B], Any], Any, asyncio.Future[Any]]
+
 log = logging.getLogger(__name__)
 
 
@@ -29,10 +32,14 @@ class Committer(Generic[B]):
         self._book = book
         self._observer = observer
         self._loop = asyncio.get_running_loop()
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix=book.head.role)
-        self._queue: list[tuple[Callable[[B], Any], Any, asyncio.Future[Any]]] = []
-        self._worker: asyncio.Task[None] | None = None
+        self._queue: list[_Job[B]] = []
+        self._batches: queue.SimpleQueue[list[_Job[B]] | None] = queue.SimpleQueue()
         self._busy_since = 0.0
+        self._idle = asyncio.Event()
+        self._idle.set()
+        # Not an executor, whose futures would double what a lone call pays to change threads.
+        self._thread = threading.Thread(target=self._work, name=book.head.role, daemon=True)
+        self._thread.start()
         self._failure: CallError | None = None
         self._closed = False
         self.backlog = 0
@@ -41,7 +48,7 @@ class Committer(Generic[B]):
     @property
     def problem(self) -> str | None:
         """Why the ledger cannot serve, if it cannot."""
-        if self._worker is not None and time.monotonic() - self._busy_since > STUCK_AFTER_S:
+        if not self._idle.is_set() and time.monotonic() - self._busy_since > STUCK_AFTER_S:
             return "the ledger is not answering"
         return None if self._failure is None else str(self._failure)
 
@@ -57,47 +64,63 @@ class Committer(Generic[B]):
         Futures finish in the order submitted. Cancelling one does not stop its command.
         """
         future = self._loop.create_future()
+        self.enqueue(command, finish, future)
+        return future
+
+    def enqueue(
+        self, command: Callable[[B], Any], finish: Any, future: asyncio.Future[Any]
+    ) -> None:
+        """As `submit`, for a future that the caller has handed out already."""
         if self._closed:
-            future.set_exception(CallError(Reason.LEDGER_UNAVAILABLE, "the ledger is closed"))
-            return future
+            if not future.done():
+                future.set_exception(CallError(Reason.LEDGER_UNAVAILABLE, "the ledger is closed"))
+            return
         self._queue.append((command, finish, future))
         self.backlog += 1
-        if self._worker is None:
+        if self._idle.is_set():
+            self._idle.clear()
             self._busy_since = time.monotonic()
-            self._worker = self._loop.create_task(self._work())
-        return future
+            self._loop.call_soon(self._send_batch)  # Soon, so that others can join it.
 
     async def close(self) -> None:
         """Answers what is queued, and refuses what comes later."""
         if self._closed:
             return
         self._closed = True
-        if self._worker is not None:
-            await self._worker
-        await self._loop.run_in_executor(self._thread, self._book.database.close)
-        self._thread.shutdown()
+        await self._idle.wait()
+        self._batches.put(None)
+        await asyncio.to_thread(self._thread.join)
 
-    async def _work(self) -> None:
-        while self._queue:
-            batch, self._queue = self._queue[:MAX_BATCH], self._queue[MAX_BATCH:]
+    def _send_batch(self) -> None:
+        if self._queue:
             self._busy_since = time.monotonic()
-            commands = [command for command, _, _ in batch]
-            results = await self._loop.run_in_executor(self._thread, self._transact, commands)
-            self.backlog -= len(batch)
-            for (_, finish, future), result in zip(batch, results, strict=True):
-                if future.done():
-                    continue
-                if isinstance(result, CallError):
-                    future.set_exception(result)
-                    continue
-                try:
-                    future.set_result(result if finish is None else finish(result))
-                except Exception as error:
-                    future.set_exception(error)
-        self._worker = None
+            self._batches.put(self._queue[:MAX_BATCH])
+            del self._queue[:MAX_BATCH]
+        else:
+            self._idle.set()
+
+    def _work(self) -> None:
+        while batch := self._batches.get():
+            results = self._transact([command for command, _, _ in batch])
+            self._loop.call_soon_threadsafe(self._answer, batch, results)
+            del batch, results
+        self._book.database.close()
+
+    def _answer(self, batch: list[_Job[B]], results: list[Any]) -> None:
+        self._send_batch()
+        self.backlog -= len(batch)
+        for (_, finish, future), result in zip(batch, results, strict=True):
+            if future.done():
+                continue
+            if isinstance(result, CallError):
+                future.set_exception(result)
+                continue
+            try:
+                future.set_result(result if finish is None else finish(result))
+            except Exception as error:
+                future.set_exception(error)
 
     def _transact(self, commands: list[Callable[[B], Any]]) -> list[Any]:
-        commands = list(commands)
         while True:
             try:
                 results = self._attempt(commands)

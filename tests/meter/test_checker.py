@@ -1,0 +1,112 @@
+"""Signatures get the same verdicts from the helper process, without it, and when it fails."""
+
+import asyncio
+import random
+import signal
+from pathlib import Path
+
+import pytest
+
+from budgetd.aauth.keys import SigningKey
+from budgetd.aauth.signatures import Proof, Signature
+from budgetd.meter import checker as module
+from budgetd.meter.checker import Checker
+from budgetd.v1 import meter_pb2 as pb
+from tests.harness.messages import Answer
+from tests.harness.sidecar import reserve_request
+from tests.harness.tools import eventually, require_path
+
+KEYS = [SigningKey.generate(alg) for alg in ("Ed25519", "ES256") * 2]
+
+
+def burst(checker, count=100):
+    """Starts checks, of which about half are forged. Awaiting the result compares the verdicts."""
+    rng, futures, expected = random.Random(count), [], []
+    for _ in range(count):
+        key, base = rng.choice(KEYS), rng.randbytes(rng.choice([1, 900, 70_000]))
+        forgeries = [
+            key.sign(base + b"!"),
+            key.sign(base)[:-1],
+            KEYS[KEYS.index(key) - 2].sign(base),
+        ]
+        expected.append(rng.random() < 0.5)
+        value = key.sign(base) if expected[-1] else rng.choice(forgeries)
+        futures.append(asyncio.get_running_loop().create_future())
+        checker.check(Proof(key.public, Signature(None, value), base), futures[-1].set_result)
+
+    async def verdicts():
+        assert await asyncio.wait_for(asyncio.gather(*futures), 60) == expected
+        assert checker.backlog == 0
+
+    return verdicts()
+
+
+@pytest.fixture
+async def checker(monkeypatch):
+    """With its helper up."""
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    checker = Checker()
+    await burst(checker, 1)
+    assert checker._helper is None
+    await burst(checker)
+    async with asyncio.timeout(60):
+        while not checker._ready:
+            await asyncio.sleep(0.01)
+    yield checker
+    checker.close()
+
+
+async def test_the_helper_checks_a_burst(checker, monkeypatch):
+    monkeypatch.delattr(Proof, "holds")
+    await burst(checker, 333)
+
+
+@pytest.mark.parametrize("ending", ["killed", "frozen", "closed"])
+async def test_checks_that_the_helper_leaves_are_made_without_it(checker, monkeypatch, ending):
+    helper = checker._helper
+    helper.send_signal(signal.SIGSTOP)
+    verdicts = burst(checker)
+    await asyncio.sleep(0)
+    assert checker.backlog == 100
+    monkeypatch.setattr(module, "SILENCE_S", 0)
+    {"killed": helper.kill, "frozen": checker.tick, "closed": checker.close}[ending]()
+    await verdicts
+    assert helper.returncode == -signal.SIGKILL
+    await burst(checker)
+
+
+def test_a_sidecar_refuses_forgeries_in_a_burst_and_keeps_each_holds_order(sidecar, ps):
+    agent, pid = ps.grant(10**6), sidecar.process.pid
+    children = require_path(Path(f"/proc/{pid}/task/{pid}/children"))
+    sidecar.spend(agent, 0)
+
+    def serve_a_burst():
+        calls = []
+        for n in range(0, 200, 2):
+            reserve = reserve_request(agent, 10)
+            reserve.request.path += "/forged" * (n % 4 == 0)
+            commit = pb.CommitRequest(hold_id=reserve.hold_id, cost=1)
+            calls += [pb.Call(tag=n, reserve=reserve), pb.Call(tag=n + 1, commit=commit)]
+        responses = sidecar.meter.Pipeline(iter([pb.PipelineRequest(calls=calls)]))
+        results = {result.tag: result for each in responses for result in each.results}
+        for n in range(0, 200, 4):
+            assert Answer.of(results[n].reserve.refusal).error == "invalid_signature"
+            assert results[n + 1].HasField("error")
+            assert results[n + 3].commit.cost == 1
+
+    serve_a_burst()
+    helper = Path("/proc", eventually(children.read_text).strip())
+    eventually(lambda: "wchar: 0\n" not in (helper / "io").read_text())  # It has said "ready".
+    serve_a_burst()
+    balance = sidecar.balance(agent)
+    assert (balance.spent, balance.held) == (100, 0)
+
+    sidecar.kill()
+
+    def has_ended():
+        try:
+            return "zombie" in (helper / "status").read_text()
+        except OSError:
+            return True
+
+    eventually(has_ended)
