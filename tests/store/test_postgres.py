@@ -32,3 +32,14 @@ def test_one_role_does_not_wait_for_another(new_connection, time):
     busy, other = (JarBook(new_connection(), time, role).open() for role in ("jars", "tins"))
     busy.begin()
     assert other.run(add(1)) == 1
+
+
+def test_a_key_is_found_by_its_index_even_in_a_table_that_is_still_small(new_connection, time):
+    book = JarBook(new_connection(), time).open()
+    book.run(add(1))
+    book.database.execute("ANALYZE jars")
+    scans = "SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relname = 'jars'"
+    book.begin()
+    before = book.database.query(scans)
+    assert book.database.fetch(JARS, [("top", "a")]) == [Jar("top", "a", 1)]
+    assert book.database.query(scans) == before

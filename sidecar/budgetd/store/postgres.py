@@ -30,8 +30,12 @@ _BEGIN_WRITE = """
     SET LOCAL synchronous_commit = on;
     SET LOCAL client_min_messages = warning
 """
-# The idle timeout takes the lock away from a replica that froze while it held it.
+# The idle timeout takes the lock away from a replica that froze while it held it. A plan is
+# kept as its table grows, so one made while it was small must not be a scan. Ruling scans out makes
+# the few that remain look costly enough to compile, hence no JIT.
 _LOCK_HEAD = """
+    SET LOCAL enable_seqscan = off;
+    SET LOCAL jit = off;
     SET LOCAL lock_timeout = '5s';
     SET LOCAL idle_in_transaction_session_timeout = '10s';
     SELECT 1 FROM heads WHERE role = '{role}' FOR UPDATE;
@@ -154,7 +158,7 @@ def _fetch_sql(table: Table[Any]) -> str:
     else:
         keys = "json_array_elements"
         match = " AND ".join(f"{name} = wanted.value ->> {n}" for n, name in enumerate(table.key))
-    # LIMIT forces an index probe for each key, whatever the table's size was when this was planned.
+    # LIMIT forces a probe for each key, rather than a join over the whole table.
     found = f"SELECT {table.columns} FROM {table.name} WHERE {match} LIMIT 1"
     return f"SELECT found.* FROM {keys}(?::json) AS wanted, LATERAL ({found}) AS found"
 
