@@ -1,5 +1,6 @@
 """Person servers and access servers that publish their keys over real HTTP."""
 
+import contextlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -30,8 +31,9 @@ class Issuer(TokenIssuer):
                 self.send_response(status)
                 for name, value in {"content-length": len(body), **headers}.items():
                     self.send_header(name, str(value))
-                self.end_headers()
-                self.wfile.write(body)
+                with contextlib.suppress(ConnectionError):  # The caller may have given up.
+                    self.end_headers()
+                    self.wfile.write(body)
 
             def log_message(self, *args):
                 pass

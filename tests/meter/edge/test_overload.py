@@ -36,8 +36,12 @@ def memory_mb(sidecar, figure="VmHWM"):
 
 
 def cpu_seconds(sidecar):
-    stat = require_path(Path(f"/proc/{sidecar.process.pid}/stat")).read_text()
-    return sum(map(int, stat.rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
+    """With the helper process that checks signatures."""
+    pid = sidecar.process.pid
+    children = require_path(Path(f"/proc/{pid}/task/{pid}/children")).read_text().split()
+    stats = (Path(f"/proc/{each}/stat").read_text() for each in (pid, *children))
+    ticks = sum(int(n) for stat in stats for n in stat.rpartition(")")[2].split()[11:13])
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def disk_bytes(sidecar):
