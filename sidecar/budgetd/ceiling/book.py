@@ -1,18 +1,10 @@
 """What the rules need from a store, within one transaction."""
 
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from budgetd.aauth.bodies import Epoch
 from budgetd.ceiling.records import Allocation, Ceiling, Person
-
-K_contra = TypeVar("K_contra", contravariant=True)
-R = TypeVar("R")
-
-
-class Records(Protocol[K_contra, R]):
-    def get(self, key: K_contra) -> R | None: ...
-
-    def put(self, record: R) -> None: ...
+from budgetd.records import Records
 
 
 class View(Protocol):

@@ -1,7 +1,7 @@
 """What the rules need from a store, within one transaction."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from budgetd.aauth.bodies import Epoch
 from budgetd.ledger.records import (
@@ -15,16 +15,7 @@ from budgetd.ledger.records import (
     Terms,
     TokenKey,
 )
-
-K_contra = TypeVar("K_contra", contravariant=True)
-R = TypeVar("R")
-
-
-class Records(Protocol[K_contra, R]):
-    def get(self, key: K_contra) -> R | None: ...
-
-    def put(self, record: R) -> None:
-        """Stores a new record, or the changes made to one from `get`."""
+from budgetd.records import Records
 
 
 class Book(Protocol):
