@@ -32,7 +32,7 @@ class Postgres:
 
     def _run(self, program, *arguments):
         # Not subprocess's user=, which forks: gRPC's threads can crash a forked child.
-        as_user = ["runuser", "-u", self._user, "--"] if self._user else []
+        as_user = ["setpriv", f"--reuid={self._user}", "--clear-groups"] if self._user else []
         command = [*as_user, self.programs / program, *arguments]
         subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
