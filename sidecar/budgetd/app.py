@@ -85,9 +85,9 @@ class App:
             from budgetd.issuer.role import IssuerRole
             from budgetd.rpc.issuer import add_issuer_service
 
-            self.issuer_role = IssuerRole(config, outbound, self.clock, self.observer)
-            self._add(self.issuer_role)
-            rpc.services.append(add_issuer_service(rpc.server, self.issuer_role))
+            issuer_role = IssuerRole(config, outbound, self.clock, self.observer)
+            self._add(issuer_role)
+            rpc.services.append(add_issuer_service(rpc.server, issuer_role))
         await self.tick()
 
         stack.push_async_callback(rpc.stop)

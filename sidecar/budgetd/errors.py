@@ -40,5 +40,9 @@ def invalid(message: str) -> CallError:
     return CallError(Reason.INVALID_ARGUMENT, message)
 
 
+def internal() -> CallError:
+    return CallError(Reason.INTERNAL, "the call failed on a bug in budgetd; see its log")
+
+
 class SetupError(Exception):
     """A command cannot run. The message tells the operator why, and what to change."""

@@ -182,9 +182,8 @@ class Sidecar:
 
     def http(self, request, body=b""):
         """Sends an `HttpRequest` to the public listener."""
-        target = f"{request.path}?{request.query}" if request.query else request.path
         headers = {"host": request.authority, **request.headers}
-        return fetch(self.http_url, request.method, target, headers, body)
+        return fetch(self.http_url, request.method, request.target, headers, body)
 
     def forward(self, request, body=b""):
         call = pb.ForwardRequest(request=to_proto(request), body=body)

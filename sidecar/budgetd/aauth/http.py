@@ -18,6 +18,10 @@ class HttpRequest(msgspec.Struct, gc=False):
     body_sha256: bytes = EMPTY_SHA256
     body_sha512: bytes = b""
 
+    @property
+    def target(self) -> str:
+        return f"{self.path}?{self.query}" if self.query else self.path
+
     def with_body(self, body: bytes) -> "HttpRequest":
         """This request with the digests of `body`."""
         wants_sha512 = "sha-512" in self.headers.get("content-digest", "")

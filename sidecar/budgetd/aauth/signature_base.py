@@ -139,9 +139,9 @@ def _derived(component: Component, request: HttpRequest) -> str | None:
         case "@scheme":
             return "https"  # Identifiers are https, whatever the last hop to the backend was.
         case "@request-target":
-            return _target(request)
+            return request.target
         case "@target-uri":
-            return f"https://{normal_authority(request.authority)}{_target(request)}"
+            return f"https://{normal_authority(request.authority)}{request.target}"
         case "@query-param":
             values = [v for k, v in _query_parameters(request.query) if k == component.query_name]
             return _form_encoded(values[0]) if len(values) == 1 else None
@@ -154,10 +154,6 @@ def _query_parameters(query: str) -> list[tuple[str, str]]:
     if len(query) > MAX_FIELD_SIZE or query.count("&") >= MAX_QUERY_PARAMETERS:
         raise invalid_signature("The query is too long to sign by @query-param. Cover @query.")
     return [(_form_encoded(k), v) for k, v in parse_qsl(query, keep_blank_values=True)]
-
-
-def _target(request: HttpRequest) -> str:
-    return f"{request.path}?{request.query}" if request.query else request.path
 
 
 def _form_encoded(text: str) -> str:

@@ -1,13 +1,13 @@
 """Setting a ceiling, and drawing on it."""
 
 import enum
-import hashlib
 
 import msgspec
 
 from budgetd.aauth.budget import Budget
 from budgetd.aauth.refusal import quoted
 from budgetd.aauth.tokens import MAX_LIFETIME_S
+from budgetd.calls import fingerprint_of
 from budgetd.ceiling.book import Book
 from budgetd.ceiling.position import MAX_TOKEN_REACH_S, Draw, Exposure, Position
 from budgetd.ceiling.records import Allocation, Ceiling, Person, State
@@ -157,9 +157,7 @@ class Allocate(msgspec.Struct):
         return self._grant(book, position, amount)
 
     def _fingerprint(self) -> int:
-        terms = self.person, self.offer, self.exp, self.min_amount, self.relayed
-        digest = hashlib.sha256(msgspec.msgpack.encode(terms)).digest()
-        return int.from_bytes(digest[:8], signed=True)
+        return fingerprint_of(self.person, self.offer, self.exp, self.min_amount, self.relayed)
 
     def _recall(self, known: Allocation, now: int) -> Granted:
         if known.fingerprint != self._fingerprint():

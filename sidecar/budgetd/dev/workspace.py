@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from budgetd.aauth.keys import SigningKey
 from budgetd.config.values import Peer
+from budgetd.issuer.key import read_key
 
 DEV_FOLDER = Path("budgetd-dev")
 
@@ -32,13 +33,7 @@ def prepare_issuer(
     key_file, config_file = folder / "ps.pem", folder / "issuer.toml"
     if not key_file.exists():
         write_key(key_file, secrets.token_bytes(32))
-    key = SigningKey.from_seed(
-        serialization.load_pem_private_key(key_file.read_bytes(), None).private_bytes(
-            serialization.Encoding.Raw,
-            serialization.PrivateFormat.Raw,
-            serialization.NoEncryption(),
-        )
-    )
+    key = read_key(key_file)
     config_file.write_text(
         f"""# Written at each start of the dev person server.
 [listen]

@@ -4,14 +4,14 @@ from budgetd.aauth.budget import MAX_AMOUNT, Budget
 from budgetd.aauth.identifiers import is_identifier
 from budgetd.aauth.refusal import quoted
 from budgetd.aauth.shapes import MAX_NAME_LENGTH, is_name
+from budgetd.calls import check_amount, check_names
 from budgetd.errors import CallError, Reason, invalid
 
 MAX_DECIMALS = 18
 
 
 def name(field: str, value: str) -> str:
-    if not is_name(value):
-        raise invalid(f"{field} must be 1 to {MAX_NAME_LENGTH} characters, with no NUL")
+    check_names(**{field: value})
     return value
 
 
@@ -24,8 +24,7 @@ def identifier(field: str, value: str) -> str:
 def number(field: str, value: int | None) -> int:
     if value is None:
         raise invalid(f"{field} is required")
-    if not 0 <= value <= MAX_AMOUNT:
-        raise invalid(f"{field} must be from 0 to {MAX_AMOUNT}, not {value}")
+    check_amount(field, value)
     return value
 
 

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Container, Iterable
 
-from budgetd.aauth.budget import MAX_AMOUNT
 from budgetd.aauth.refusal import quoted
-from budgetd.aauth.shapes import MAX_NAME_LENGTH, is_name
 from budgetd.errors import CallError, Reason, invalid
 
 MAX_HOLD_ID_LENGTH = 128
@@ -19,20 +17,9 @@ def check_hold_id(hold_id: str) -> None:
         raise invalid(f"hold_id must be 1 to {MAX_HOLD_ID_LENGTH} printable ASCII characters")
 
 
-def check_amount(name: str, amount: int | None) -> None:
-    if amount is not None and not 0 <= amount <= MAX_AMOUNT:
-        raise invalid(f"{name} must be from 0 to {MAX_AMOUNT}, not {amount}")
-
-
 def check_lease(lease_ms: int | None) -> None:
     if lease_ms is not None and not 0 < lease_ms <= MAX_LEASE_MS:
         raise invalid("lease must be from 1 ms to 10,000 years; leave it out for the default")
-
-
-def check_names(**names: str) -> None:
-    for name, value in names.items():
-        if not is_name(value):
-            raise invalid(f"{name} must be 1 to {MAX_NAME_LENGTH} characters, with no NUL")
 
 
 def check_scopes(scopes: Iterable[str], known: Container[str]) -> None:

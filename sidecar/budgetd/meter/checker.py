@@ -32,8 +32,6 @@ log = logging.getLogger(__name__)
 
 class Checker(asyncio.Protocol):
     def __init__(self) -> None:
-        self.backlog = 0
-        """Checks that are not answered yet."""
         self._loop = asyncio.get_running_loop()
         self._gathered: list[_Check] = []
         self._sent: collections.deque[_Check] = collections.deque()
@@ -44,12 +42,16 @@ class Checker(asyncio.Protocol):
         self._heard_at = 0.0
         self._may_start_at = 0.0 if (os.cpu_count() or 1) > 1 else float("inf")
 
+    @property
+    def backlog(self) -> int:
+        """Checks that are not answered yet."""
+        return len(self._gathered) + len(self._sent)
+
     def check(self, proof: Proof, then: Callable[[bool], object]) -> None:
         """Calls `then` soon, on the event loop. It must not raise."""
         if not self._gathered:
             self._loop.call_soon(self._flush)
         self._gathered.append((proof, then))
-        self.backlog += 1
         if self._ready and len(self._gathered) == MAX_IN_FRAME:
             self._flush()
 
@@ -80,7 +82,6 @@ class Checker(asyncio.Protocol):
             return
         if len(checks) >= MIN_TO_SEND and time.monotonic() >= self._may_start_at:
             self._start_helper()
-        self.backlog -= len(checks)
         for proof, then in checks:
             then(proof.holds())
 
@@ -125,7 +126,6 @@ class Checker(asyncio.Protocol):
         self._heard_at = time.monotonic()
         if len(data) > len(self._sent) or data.strip(b"\0\1"):
             raise ValueError("the process that checks signatures wrote something else")
-        self.backlog -= len(data)
         for verdict in data:
             self._sent.popleft()[1](verdict == 1)
 

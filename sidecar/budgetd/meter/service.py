@@ -7,15 +7,13 @@ A call that must wait for keys returns a `Task`, which an adapter should not let
 
 import asyncio
 import functools
-import hashlib
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
-
-import msgspec
 
 from budgetd.aauth.http import HttpRequest
 from budgetd.aauth.refusal import Refusal
 from budgetd.aauth.tokens import Token
+from budgetd.calls import check_amount, check_names, fingerprint_of
 from budgetd.clock import Clock
 from budgetd.config.schema import Config
 from budgetd.errors import CallError, Reason, invalid
@@ -37,8 +35,6 @@ from budgetd.store.meter_book import MeterBook
 T = TypeVar("T")
 
 MAX_WAITING_CALLS = 4096
-
-_canonical = msgspec.msgpack.Encoder(order="deterministic").encode
 
 
 class Meter:
@@ -110,17 +106,17 @@ class Meter:
     ) -> asyncio.Future[Held | Refusal]:
         """`tentative` if a cost that is too high will be tried again lower, and not refused."""
         arguments.check_hold_id(hold_id)
-        arguments.check_amount("max_cost", max_cost)
-        arguments.check_amount("min_cost", min_cost)
+        check_amount("max_cost", max_cost)
+        check_amount("min_cost", min_cost)
         if min_cost is not None and min_cost > max_cost:
             raise invalid(f"min_cost, {min_cost}, is above max_cost, {max_cost}")
         arguments.check_scopes(scopes, self.resource.scopes)
         arguments.check_lease(lease_ms)
         if reference:
-            arguments.check_names(reference=reference)
+            check_names(reference=reference)
         self.check_load()
         terms = scopes, max_cost, min_cost, lease_ms, reference
-        fingerprint = _fingerprint(request, terms)
+        fingerprint = fingerprint_of(request, terms)
         trace = arguments.trace_id(request.headers)
         answer: asyncio.Future[Held | Refusal] = self._loop.create_future()
 
@@ -153,7 +149,7 @@ class Meter:
     def extend(
         self, hold_id: str, max_cost: int | None = None, lease_ms: int | None = None
     ) -> asyncio.Future[Held | Refusal]:
-        arguments.check_amount("max_cost", max_cost)
+        check_amount("max_cost", max_cost)
         arguments.check_lease(lease_ms)
         if max_cost is not None and Reason.SPLIT_LEDGER in self.halts:
             raise CallError(Reason.SPLIT_LEDGER, self.halts[Reason.SPLIT_LEDGER])
@@ -161,7 +157,7 @@ class Meter:
 
     def commit(self, hold_id: str, cost: int | None) -> asyncio.Future[Settled]:
         """With no cost, charges the whole hold as presumed."""
-        arguments.check_amount("cost", cost)
+        check_amount("cost", cost)
         return self._submit(hold_id, Commit(hold_id, cost))
 
     def release(self, hold_id: str) -> asyncio.Future[Settled | None]:
@@ -235,8 +231,3 @@ async def _then(
     token: Awaitable[Token | Refusal], start: Callable[[Token | Refusal], Awaitable[T]]
 ) -> T:
     return await start(await token)
-
-
-def _fingerprint(request: HttpRequest, terms: object) -> int:
-    """64 bits are enough: it catches a trusted caller's mistake, not an attack."""
-    return int.from_bytes(hashlib.sha256(_canonical((request, terms))).digest()[:8], signed=True)

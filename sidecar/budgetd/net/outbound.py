@@ -85,11 +85,10 @@ class Outbound:
         session, origin = self._public, f"https://{request.authority}"
         if peer.connect_to is not None and name == host_of(peer.issuer):
             session, origin = self._configured, peer.connect_to
-        target = f"{request.path}?{request.query}" if request.query else request.path
         try:
             async with session.request(
                 request.method,
-                yarl.URL(origin + target, encoded=True),
+                yarl.URL(origin + request.target, encoded=True),
                 headers=request.headers | {"host": request.authority},
                 data=body or None,
                 allow_redirects=False,

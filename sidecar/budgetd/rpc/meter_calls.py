@@ -14,12 +14,12 @@ from budgetd.aauth.bodies import MAX_JKTS
 from budgetd.aauth.http import HttpRequest, HttpResponse, fold_headers
 from budgetd.aauth.refusal import Refusal
 from budgetd.aauth.tokens import split_scope
+from budgetd.calls import check_names
 from budgetd.errors import invalid
 from budgetd.ledger.admission import Bind, QueryToken
 from budgetd.ledger.outcomes import Balance, Held, Holder, Settled
 from budgetd.ledger.records import CounterKind, Hold
 from budgetd.ledger.usage import Reading, ReadUsage
-from budgetd.meter.arguments import check_names
 from budgetd.meter.role import MeterRole
 from budgetd.v1 import http_pb2
 from budgetd.v1 import meter_pb2 as pb

@@ -10,7 +10,7 @@ from google.rpc import error_details_pb2, status_pb2
 from grpc import StatusCode
 from grpc_status import rpc_status
 
-from budgetd.errors import CallError, Reason
+from budgetd.errors import CallError, Reason, internal
 from budgetd.observer import Observer
 
 Q = TypeVar("Q")
@@ -51,7 +51,7 @@ def report(observer: Observer, call: str, error: BaseException) -> CallError:
     """Counts a failed call, and gives the error that its caller should see."""
     if not isinstance(error, CallError):
         log.error("%s failed", call, exc_info=error)
-        error = CallError(Reason.INTERNAL, "the call failed on a bug in budgetd; see its log")
+        error = internal()
     observer.answered(call, error.reason.name.lower())
     return error
 

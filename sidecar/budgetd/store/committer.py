@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, overload
 
-from budgetd.errors import CallError, Reason
+from budgetd.errors import CallError, Reason, internal
 from budgetd.observer import Observer
 from budgetd.store.book import StoredBook
 from budgetd.store.database import StoreError
@@ -177,4 +177,4 @@ class _CommandBug(Exception):
 
 
 def _internal_error(book: object) -> None:
-    raise CallError(Reason.INTERNAL, "the call failed on a bug in budgetd; see its log")
+    raise internal()

@@ -4,8 +4,8 @@ import pytest
 
 from budgetd.aauth.budget import BudgetHeader
 from budgetd.aauth.refusal import Refusal
+from budgetd.calls import check_amount
 from budgetd.errors import CallError
-from budgetd.meter.arguments import check_amount
 from tests.harness.vectors import conformance
 
 
