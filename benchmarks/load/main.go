@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/hex"
@@ -46,7 +47,7 @@ func main() {
 		for n, r := range generate(count, next) {
 			sends[n] = call(r)
 		}
-		runtime.GC()
+		touchHeap(count)
 		return sends
 	}
 
@@ -62,6 +63,18 @@ func main() {
 	result := run(prepare(count), *rate)
 	result["served"] = float64(warm + count)
 	os.Stdout.Write(must(json.Marshal(result)))
+}
+
+// touchHeap leaves the allocator with pages that the kernel has already supplied. On a virtual
+// machine, faulting in new ones would cost a run as much as all the rest of this program.
+func touchHeap(requests int) {
+	runtime.GC()
+	spare := make([][]byte, requests)
+	for n := range spare {
+		spare[n] = bytes.Repeat([]byte{1}, 8192)
+	}
+	runtime.KeepAlive(spare)
+	runtime.GC()
 }
 
 func newCaller() caller {
@@ -120,7 +133,8 @@ func run(sends []send, perSecond float64) map[string]float64 {
 	due := make(chan turn, len(sends))
 	var taken atomic.Int64
 	var group sync.WaitGroup
-	cpu, started := cpuSeconds(strconv.Itoa(*watch)), time.Now()
+	self := strconv.Itoa(os.Getpid())
+	cpu, ownCPU, started := cpuSeconds(strconv.Itoa(*watch)), cpuSeconds(self), time.Now()
 	for worker := range *workers {
 		group.Go(func() {
 			if perSecond > 0 {
@@ -146,6 +160,7 @@ func run(sends []send, perSecond float64) map[string]float64 {
 	return map[string]float64{
 		"per_second":    count / elapsed,
 		"cpu_us":        (cpuSeconds(strconv.Itoa(*watch)) - cpu) / count * 1e6,
+		"own_cpu_us":    (cpuSeconds(self) - ownCPU) / count * 1e6,
 		"median_ms":     totals[len(totals)/2].Seconds() * 1e3,
 		"p99_ms":        totals[len(totals)*99/100].Seconds() * 1e3,
 		"to_handler_ms": max(0, waits[len(waits)/2].Seconds()*1e3),
