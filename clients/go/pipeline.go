@@ -20,6 +20,7 @@ import (
 
 const (
 	maxBatchCalls        = 1024
+	minSplitCalls        = 32
 	maxBatchBytes        = 1 << 20
 	maxUnfinishedBatches = 2
 	maxPendingCalls      = 8192
@@ -267,8 +268,10 @@ func (p *pipeline) takeBatch() []byte {
 		return nil
 	}
 	p.unfinished++
+	// Batches of like size let the sidecar verify one while it syncs the other.
+	limit := min(max(len(p.pending)/maxUnfinishedBatches, minSplitCalls), maxBatchCalls)
 	var frames [][]byte
-	for size := 0; p.unsent.Len() > 0 && len(frames) < maxBatchCalls && size < maxBatchBytes; {
+	for size := 0; p.unsent.Len() > 0 && len(frames) < limit && size < maxBatchBytes; {
 		c := p.unsent.Front().Value.(*call)
 		p.dequeue(c)
 		c.sends++
