@@ -149,6 +149,7 @@ def memory_mb(pid):
 
 def _query(sidecar, sql, parameters=()):
     with contextlib.closing(connect(sidecar.config, Clock())) as database:
+        database.catch_up()
         return database.query(sql, parameters)
 
 

@@ -3,10 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, Self
-
-from aiohttp.web import BaseRunner
 
 from budgetd.clock import Clock
 from budgetd.config.schema import Config
@@ -19,10 +18,11 @@ from budgetd.rpc.meter import add_meter_service
 from budgetd.rpc.server import RpcServer
 from budgetd.store.location import own_sqlite
 from budgetd.web.admin import admin_runner
-from budgetd.web.listener import listening
+from budgetd.web.listener import listening, on_own_thread
 from budgetd.web.public import public_runner
 
 TICK_S = 1.0
+HUNG_AFTER_S = 15.0
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +51,17 @@ class App:
         """Where each listener is, by its key in [listen]."""
         self._drains: list[Callable[[], Awaitable[None]]] = []
         self._stack = contextlib.AsyncExitStack()
+        self._published_at = time.monotonic()
 
     def problem(self) -> str | None:
-        return next(filter(None, (role.problem for role in self.roles)), None)
+        """Why it is not ready, if it is not. Any thread may ask."""
+        return next(filter(None, (role.problem for role in self.roles)), None) or self.hang()
+
+    def hang(self) -> str | None:
+        """Why it needs a restart, if it does. That would not mend a ledger that hangs."""
+        excused = self.meter_role is not None and self.meter_role.meter.ledger.blocking
+        silent_s = time.monotonic() - self._published_at
+        return "the event loop has stopped" if silent_s > HUNG_AFTER_S and not excused else None
 
     async def __aenter__(self) -> Self:
         try:
@@ -94,7 +102,10 @@ class App:
         self.addresses["grpc"] = await rpc.start()
         if self.meter_role is not None:
             await self._listen_publicly(self.meter_role)
-        await self._listen("admin", admin_runner(self.problem, config, self.clock, self.observer))
+        admin = admin_runner(self, config, self.clock, self.observer)
+        self.addresses["admin"] = await stack.enter_async_context(
+            on_own_thread(listening(admin, "listen.admin", config.listen.admin))
+        )
         # Apart, so that a stuck ledger stops neither the other role nor the report of it.
         for step in (*(role.tick for role in self.roles), self._publish_health):
             stack.callback(asyncio.create_task(_repeat(step)).cancel)
@@ -112,11 +123,10 @@ class App:
             self._stack.push_async_callback(proxy.close)
             self._drains.append(proxy.drain)
             handler = proxy.handle
-        await self._listen("http", public_runner(role.endpoints, handler))
-
-    async def _listen(self, key: str, runner: BaseRunner) -> None:
-        listener = listening(runner, f"listen.{key}", getattr(self.config.listen, key))
-        self.addresses[key] = await self._stack.enter_async_context(listener)
+        runner = public_runner(role.endpoints, handler)
+        self.addresses["http"] = await self._stack.enter_async_context(
+            listening(runner, "listen.http", self.config.listen.http)
+        )
 
     async def tick(self) -> None:
         """One round of upkeep, now."""
@@ -125,6 +135,7 @@ class App:
         await self._publish_health()
 
     async def _publish_health(self) -> None:
+        self._published_at = time.monotonic()
         await self._rpc.set_ready(self.problem() is None)
 
     async def drain(self) -> None:

@@ -1,7 +1,7 @@
 // A disk that can fail, for LD_PRELOAD. It acts on files named ledger.db and ledger.db-wal.
 //
 // In the folder $DISK, NAME holds what has been synced, and NAME.dirty lists the ranges written
-// since. The files "full", "failing" and "read-only" switch a fault on while they exist.
+// since. The files "full", "failing", "hanging" and "read-only" switch a fault on while they exist.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -77,6 +77,7 @@ ssize_t pwrite64(int file, const void *data, size_t length, off64_t offset) {
 // As on Linux, a failed sync marks its pages clean: they stay readable, and are never written.
 static int sync_ours(int file, const char *name) {
     usleep(2000);  // A disk takes time, and a kill should often land in it.
+    while (is_on("hanging")) usleep(2000);
     int failing = is_on("failing");
     int dirty = open_ours(name, ".dirty", O_RDWR | O_CREAT);
     int synced = open_ours(name, "", O_WRONLY | O_CREAT);

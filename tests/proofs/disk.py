@@ -27,7 +27,7 @@ class Disk:
 
     @contextlib.contextmanager
     def being(self, fault):
-        """One of: full, failing (its syncs), read-only."""
+        """One of: full, failing or hanging (its syncs), read-only."""
         (self._folder / fault).touch()
         yield
         (self._folder / fault).unlink()

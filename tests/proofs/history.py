@@ -113,7 +113,7 @@ class Replica:
     """What one process has: a connection, a book with its cache, and a committer."""
 
     def __init__(self, config, clock):
-        self.database = connect(config, clock)
+        self.database = connect(config, clock, defer=True)
         self.book = MeterBook(self.database, clock, config).open()
         self.ledger = Committer(self.book, Observer())
         self.worked_at = None
@@ -240,6 +240,7 @@ class History:
     def _audit(self):
         """What is stored, read through a connection that has no cache."""
         database = connect(self.config, self.clock)
+        database.catch_up()
         with database.snapshot():
             grants, journal = database.select(GRANTS), database.select(JOURNAL, "ORDER BY seq")
         database.close()

@@ -76,6 +76,18 @@ def _live(sidecar, ps, clock):
     return [expired, revoked, live, daily, team], [*holds, "open"]
 
 
+def _leave_a_backlog(sidecar, ps, saved):
+    """One more charge, which has not reached the tables when the sidecar is killed."""
+    agent = ps.grant(100, "carol")
+    sidecar.reserve(agent, 60, "last")
+    sidecar.commit("last", 40)
+    sidecar.kill()
+    saved["tokens"].append(jti := agent.claims["jti"])
+    saved["holds"].append("last")
+    saved["answers"][f"token {jti}"] = {"token": {"spent": "40", "remaining": "60"}}
+    saved["answers"]["hold last"] = {"hold": {"state": "HOLD_STATE_COMMITTED", "cost": "40"}}
+
+
 def _main(folder):
     clock = SharedClock(folder / "clock")
     clock.jump(MADE_AT - clock.seconds())
@@ -86,10 +98,12 @@ def _main(folder):
             tokens = [agent.claims["jti"] for agent in agents]
             saved = {"time": clock.seconds() + 1, "tokens": tokens, "holds": holds}
             saved["answers"] = answers(sidecar, ps, tokens, holds)
+            _leave_a_backlog(sidecar, ps, saved)
         finally:
             sidecar.kill()
     name = LEDGERS / f"format-{max(migrations())}"
     with contextlib.closing(sqlite3.connect(sqlite_path(sidecar.config))) as ledger:
+        assert ledger.execute("SELECT * FROM backlog").fetchall(), "upkeep came first; run it again"
         name.with_suffix(".sql").write_text("\n".join(ledger.iterdump()) + "\n", "utf-8")
     name.with_suffix(".json").write_text(json.dumps(saved, indent=1) + "\n")
 

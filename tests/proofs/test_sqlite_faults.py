@@ -1,13 +1,17 @@
 """When the disk or the file fails, the sidecar fails closed, and recovers where that is safe."""
 
 import contextlib
+import json
 import sqlite3
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
 
 from budgetd.store.location import sqlite_path
 from tests.harness.sidecar import fails_with
+from tests.harness.tools import eventually
 from tests.proofs.disk import Disk
 from tests.proofs.outage import Outage
 
@@ -39,6 +43,40 @@ def test_a_disk_fault_stops_service_until_it_ends(on_disk, ps, fault, cause):
     disk.cut_power()
     sidecar.start()
     outage.expect_figures()
+
+
+IMPATIENT = """
+import runpy, sys
+from budgetd import app
+from budgetd.store import committer
+committer.QUICK_COMMIT_S, committer.STUCK_AFTER_S, app.HUNG_AFTER_S = 60, 2, 1.5
+del sys.argv[:3]
+runpy.run_module(sys.argv[0], run_name="__main__")
+"""
+
+
+def test_health_is_told_while_a_disk_holds_up_the_event_loop(on_disk, ps):
+    sidecar, disk = on_disk
+    sidecar.wrapper = [sys.executable, "-c", IMPATIENT]
+    sidecar.restart()
+    agent = ps.grant(1000)
+    hold_id = sidecar.hold(agent, 50)
+    with ThreadPoolExecutor() as pool, disk.being("hanging"):
+        committed = pool.submit(sidecar.commit, hold_id, 30)
+        eventually(lambda: sidecar.admin("/readyz").body == b"the ledger is not answering\n")
+        assert (sidecar.admin("/healthz").status, committed.done()) == (200, False)
+    assert committed.result().remaining == 970
+    eventually(sidecar.ready)
+
+
+def test_a_ledger_on_a_full_disk_can_be_saved_with_its_last_charge(on_disk, ps, tmp_path):
+    sidecar, disk = on_disk
+    sidecar.spend(ps.grant(1000), 100)
+    sidecar.kill()
+    with disk.being("full"):
+        saved = sidecar.run("backup", tmp_path / "saved.db", "--json")
+    assert saved.returncode == 0, saved.stderr
+    assert json.loads(saved.stdout)["totals"]["spent"] == 100
 
 
 def test_a_read_only_disk_at_the_start_is_named(on_disk):

@@ -19,7 +19,8 @@ from tests.proofs.stream import Stream, commit_call, issuer_call, reserve_call
 pytestmark = LONG_FORM
 
 SYNCS, SENDS = ("fsync", "fdatasync"), ("sendmsg", "sendto", "write", "writev")
-AMOUNT_BYTES = 6  # SQLite stores these amounts in six bytes, high byte first.
+AMOUNT_BYTES = 6  # In a table these amounts take six bytes, high byte first. The backlog is JSON.
+STORED = rb"(?=(\0\x02[^\0]...|(?<=jti-)\d{11}|(?<=,)\d{10,11}(?=,)))"
 WITHOUT_SYNCS = """
 import runpy, sys
 from budgetd.store import sqlite
@@ -74,7 +75,7 @@ def answered_early(events, numbers):
     log = [each for each in events if each.file.endswith("ledger.db-wal")]
     syncs = [each for each in log if each.name in SYNCS and each.succeeded]
     sends = [each for each in events if each.name in SENDS and each.file.startswith("socket:")]
-    written = _first_seen(log, numbers, rb"(?=(\0\x02[^\0]...|jti-\d{11}))", _stored_number)
+    written = _first_seen(log, numbers, STORED, _stored_number)
     sent = _first_seen(sends, numbers, rb"(?=(\x08[\x80-\xff]{4}[\x20-\x2f]))", _tag)
     return [
         number
@@ -84,7 +85,7 @@ def answered_early(events, numbers):
 
 
 def _stored_number(data):
-    return int.from_bytes(data) if len(data) == AMOUNT_BYTES else int(data[4:])
+    return int.from_bytes(data) if len(data) == AMOUNT_BYTES else int(data)
 
 
 def _tag(data):

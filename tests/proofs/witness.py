@@ -103,6 +103,7 @@ class Witness:
 
     def audit(self, database):
         """Each acknowledged charge and revocation is there once, and nothing else is."""
+        database.catch_up()
         with database.snapshot():
             grants, journal = database.select(GRANTS), database.select(JOURNAL)
         database.close()

@@ -93,6 +93,32 @@ async def test_a_ledger_that_hangs_is_a_problem(ledger, monkeypatch):
     assert (problem, ledger.problem) == ("the ledger is not answering", None)
 
 
+async def test_only_a_lone_command_after_a_quick_commit_runs_on_the_loop(
+    new_connection, time, monkeypatch
+):
+    ledger = Committer(JarBook(new_connection(), time).open(), Observer(), may_block=True)
+    here = threading.current_thread()
+
+    def on_loop(book):
+        add(1)(book)
+        return threading.current_thread() is here
+
+    monkeypatch.setattr(committer, "QUICK_COMMIT_S", 60)
+    assert [await ledger.submit(on_loop) for _ in range(2)] == [False, True]
+    assert await outcomes(ledger, on_loop, on_loop) == [False, False]
+    assert await outcomes(ledger, add(-1, "b")) == [Reason.LEDGER_UNAVAILABLE]
+    assert [await ledger.submit(on_loop) for _ in range(2)] == [False, True]
+
+    answered = []
+    futures = [ledger.submit(add(1), answered.append) for _ in range(MAX_BATCH + 1)]
+    await asyncio.gather(*futures)
+    assert answered == sorted(answered)
+
+    monkeypatch.setattr(committer, "QUICK_COMMIT_S", 0)
+    assert [await ledger.submit(on_loop) for _ in range(2)] == [True, False]
+    await ledger.close()
+
+
 async def test_closing_answers_what_is_queued_and_refuses_what_comes_later(ledger):
     queued = ledger.submit(add(1))
     await ledger.close()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.store.jars import Jar, JarBook, add, stored
+from tests.store.jars import JARS, Jar, JarBook, add, stored
 
 
 @pytest.fixture
@@ -12,7 +12,9 @@ def open_book(new_connection, time):
 
 def fetches_during(book, command):
     keys, fetch = [], book.database.fetch
-    book.database.fetch = lambda table, wanted: keys.extend(wanted) or fetch(table, wanted)
+    book.database.fetch = lambda table, wanted: (
+        keys.extend(wanted * (table is JARS)) or fetch(table, wanted)
+    )
     book.run(command)
     del book.database.fetch
     return len(keys)

@@ -9,11 +9,15 @@ class BrokenInvariant(Exception):
     """A bug would have passed a cap. The whole transaction is dropped."""
 
 
+def require_within_cap(grant: Grant) -> None:
+    if grant.held < 0 or grant.spent < 0 or grant.spent + grant.held > grant.granted:
+        raise BrokenInvariant(f"spent {grant.spent}, held {grant.held}, granted {grant.granted}")
+
+
 def move(book: Book, grant: Grant, held: int, spent: int = 0) -> None:
     grant.held += held
     grant.spent += spent
-    if grant.held < 0 or grant.spent < 0 or grant.spent + grant.held > grant.granted:
-        raise BrokenInvariant(f"spent {grant.spent}, held {grant.held}, granted {grant.granted}")
+    require_within_cap(grant)
     book.grants.put(grant)
 
 

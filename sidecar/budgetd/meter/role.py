@@ -28,7 +28,7 @@ class MeterRole:
     def __init__(
         self, config: Config, outbound: Outbound, clock: Clock, observer: Observer
     ) -> None:
-        book = MeterBook(connect(config, clock), clock, config).open()
+        book = MeterBook(connect(config, clock, defer=True), clock, config).open()
         book.on_journal = observer.journalled
         self.meter = Meter(config, book, outbound, clock, observer)
         self.meter.keyring.load(book.database.select(SIGNING_KEYS))

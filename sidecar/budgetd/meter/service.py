@@ -46,7 +46,9 @@ class Meter:
         self.clock = clock
         self.observer = observer
         self.epoch = book.epoch
-        self.ledger = Committer(book, observer)
+        # Proxied streams and the issuer must go on without this ledger. Nothing else can.
+        alone = config.proxy is None and config.issuer is None
+        self.ledger = Committer(book, observer, may_block=alone and config.ledger.url is None)
         self.keyring = Keyring()
         self.verifier = Verifier(config, outbound, clock)
         self.checker = Checker()
@@ -64,8 +66,8 @@ class Meter:
 
     @property
     def problem(self) -> str | None:
-        """Why it is not ready, if it is not."""
-        return next(iter(self.halts.values()), None) or self.ledger.problem
+        """Why it is not ready, if it is not. Any thread may ask."""
+        return next(iter(self.halts.copy().values()), None) or self.ledger.problem
 
     @property
     def backlog(self) -> int:

@@ -25,12 +25,14 @@ def take_backup(config: Config, file: Path, clock: Clock, report: Report) -> Tot
     """The ledger at one instant. The file appears only once it is whole, checked and synced."""
     if os.path.lexists(file):
         raise SetupError(f"{file} is already there; name a new file")
-    with read_ledger(config, clock, configured_heads(config)[0].role) as ledger:
+    # The copy catches up instead, so that a ledger on a full or read-only disk can be saved.
+    with read_ledger(config, clock, configured_heads(config)[0].role, catch_up=False) as ledger:
         source = ledger.database
         try:
             with scratch_ledger(file.parent, clock) as copy:
                 if isinstance(source, SqliteDatabase):
                     copy_pages(source.connection(), copy, report)
+                    copy.catch_up()
                     totals = read_totals(copy, ledger_tables(copy))
                 else:
                     totals = _copy_rows(source, copy, report)

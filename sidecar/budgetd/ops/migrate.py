@@ -65,6 +65,7 @@ def _move(source: SqliteDatabase, target: Database, report: Report) -> Totals:
     migrate(target)
     tables = ledger_tables(source)
     source.begin_migration()  # Commands write to a ledger without owning it.
+    source.catch_up()
     heads = source.select(HEADS, "ORDER BY role")
     if not heads:
         raise SetupError(f"there is no ledger in {source.location} to move")

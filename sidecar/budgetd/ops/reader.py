@@ -55,13 +55,21 @@ class Reader:
 
 
 @contextlib.contextmanager
-def read_ledger(config: Config, clock: Clock, role: str = ROLE) -> Iterator[Reader]:
-    """Takes no lock and makes nothing. A failure of the store becomes a `SetupError`."""
+def read_ledger(
+    config: Config, clock: Clock, role: str = ROLE, catch_up: bool = True
+) -> Iterator[Reader]:
+    """Makes nothing. A failure of the store becomes a `SetupError`.
+
+    To `catch_up` is to see all that has been acknowledged. On SQLite that can take a brief write.
+    """
     if role == ROLE:
         config.require_resource()
     database = connect(config, clock)
     try:
-        yield Reader(database, clock, _find_head(config, database, role))
+        head = _find_head(config, database, role)
+        if catch_up and database.catch_up():
+            [head] = database.fetch(HEADS, [role])
+        yield Reader(database, clock, head)
     except StoreError as error:
         raise SetupError(f"cannot use the ledger at {database.location}: {error}") from error
     finally:

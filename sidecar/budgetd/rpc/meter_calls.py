@@ -1,10 +1,11 @@
 """Each of the meter's calls: how to start it from its request, and how to fill in its response.
 
 Unary methods and Pipeline both run on this table. Responses are filled in place, because a
-Pipeline's are parts of one message.
+Pipeline's are parts of one message. Repeated fields are sliced, which is quicker than iterating.
 """
 
 import asyncio
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
@@ -25,6 +26,8 @@ from budgetd.v1 import http_pb2
 from budgetd.v1 import meter_pb2 as pb
 
 MAX_HEADERS = 256
+
+_name_and_value = operator.attrgetter("name", "value")
 
 
 class Call(NamedTuple):
@@ -58,7 +61,7 @@ class MeterCalls:
             self.table[name].fill(response, outcome)
 
     def _verify(self, call: pb.VerifyRequest) -> asyncio.Future[Any]:
-        return self.meter.verify(_digested_request(call.request), tuple(call.scopes))
+        return self.meter.verify(_digested_request(call.request), tuple(call.scopes[:]))
 
     def _reserve(self, call: pb.ReserveRequest) -> asyncio.Future[Any]:
         has = call.HasField
@@ -69,7 +72,7 @@ class MeterCalls:
             _digested_request(call.request),
             call.max_cost,
             call.min_cost if has("min_cost") else None,
-            tuple(call.scopes),
+            tuple(call.scopes[:]),
             _milliseconds(call.lease) if has("lease") else None,
             call.reference,
         )
@@ -82,9 +85,10 @@ class MeterCalls:
         )
 
     def _commit(self, call: pb.CommitRequest) -> asyncio.Future[Any]:
-        if call.HasField("cost") == call.cost_unknown:
+        unknown = call.cost_unknown
+        if call.HasField("cost") == unknown:
             raise invalid("give either cost or cost_unknown; a missing cost is not 0")
-        return self.meter.commit(call.hold_id, None if call.cost_unknown else call.cost)
+        return self.meter.commit(call.hold_id, None if unknown else call.cost)
 
     def _query(self, call: pb.QueryRequest) -> asyncio.Future[Any]:
         match call.WhichOneof("subject"):
@@ -162,19 +166,15 @@ class MeterCalls:
 
 
 def _request(message: http_pb2.HttpRequest) -> HttpRequest:
-    method, authority, path, lines = (
-        message.method,
-        message.authority,
-        message.path,
-        message.headers,
-    )
+    method, authority, path = message.method, message.authority, message.path
+    lines = message.headers[:]
     if not (method and authority and path):
         raise invalid("request needs its method, authority and path")
     if "?" in path:
         raise invalid("request.path must stop before the '?'; the rest goes in request.query")
     if len(lines) > MAX_HEADERS:
         raise invalid(f"request has over {MAX_HEADERS} headers")
-    headers = fold_headers([(line.name, line.value) for line in lines])
+    headers = fold_headers(map(_name_and_value, lines))
     return HttpRequest(
         method, authority, path, message.query, headers, message.body_sha256, message.body_sha512
     )

@@ -111,7 +111,7 @@ class StoredBook:
     def begin(self) -> None:
         asked_at = self.clock.steady_ms()
         wall_ms = self.database.begin(self.head.role)
-        found = self.database.select(HEADS, "WHERE role = ?", [self.head.role])
+        found = self.database.fetch(HEADS, [self.head.role])
         if not found:
             raise StoreError("the ledger is no longer there")
         if found[0] != self.head or found[0].epoch_id != self.epoch.id or found[0].moved_to:

@@ -19,6 +19,7 @@ U = TypeVar("U")
 
 MAX_BATCH = 2048
 STUCK_AFTER_S = 10.0
+QUICK_COMMIT_S = 0.0005
 
 _Job = tuple[Callable[[B], Any], Any, asyncio.Future[Any]]
 
@@ -26,15 +27,22 @@ log = logging.getLogger(__name__)
 
 
 class Committer(Generic[B]):
-    """Owns a book, which only commands may touch. They run in order, on a thread of its own."""
+    """Owns a book, which only commands may touch. They run in order, on a thread of its own.
 
-    def __init__(self, book: B, observer: Observer) -> None:
+    On a fast disk, changing threads costs about as much as the sync. So with `may_block`, a lone
+    command runs on the event loop if the last commit was quick. If the disk picks that moment to
+    hang, the loop waits too.
+    """
+
+    def __init__(self, book: B, observer: Observer, may_block: bool = False) -> None:
         self._book = book
         self._observer = observer
         self._loop = asyncio.get_running_loop()
         self._queue: list[_Job[B]] = []
         self._batches: queue.SimpleQueue[list[_Job[B]] | None] = queue.SimpleQueue()
         self._busy_since = 0.0
+        self._may_block = may_block
+        self._on_loop = False
         self._idle = asyncio.Event()
         self._idle.set()
         # Not an executor, whose futures would double what a lone call pays to change threads.
@@ -42,6 +50,8 @@ class Committer(Generic[B]):
         self._thread.start()
         self._failure: CallError | None = None
         self._closed = False
+        self.blocking = False
+        """Whether the event loop is waiting for the database."""
         self.backlog = 0
         """Commands that are not answered yet."""
 
@@ -80,7 +90,7 @@ class Committer(Generic[B]):
         if self._idle.is_set():
             self._idle.clear()
             self._busy_since = time.monotonic()
-            self._loop.call_soon(self._send_batch)  # Soon, so that others can join it.
+            self._loop.call_soon(self._start_batch)  # Soon, so that others can join it.
 
     async def close(self) -> None:
         """Answers what is queued, and refuses what comes later."""
@@ -91,13 +101,20 @@ class Committer(Generic[B]):
         self._batches.put(None)
         await asyncio.to_thread(self._thread.join)
 
-    def _send_batch(self) -> None:
-        if self._queue:
-            self._busy_since = time.monotonic()
-            self._batches.put(self._queue[:MAX_BATCH])
-            del self._queue[:MAX_BATCH]
-        else:
+    def _start_batch(self) -> None:
+        if not self._queue:
             self._idle.set()
+            return
+        batch = self._queue[:MAX_BATCH]
+        del self._queue[:MAX_BATCH]
+        self._busy_since = time.monotonic()
+        if self._on_loop and len(batch) == 1:
+            self.blocking = True
+            results = self._transact([batch[0][0]])
+            self.blocking = False
+            self._answer(batch, results)
+        else:
+            self._batches.put(batch)
 
     def _work(self) -> None:
         while batch := self._batches.get():
@@ -107,7 +124,10 @@ class Committer(Generic[B]):
         self._book.database.close()
 
     def _answer(self, batch: list[_Job[B]], results: list[Any]) -> None:
-        self._send_batch()
+        if self._on_loop and len(self._queue) == 1:
+            self._loop.call_soon(self._start_batch)  # These answers go first.
+        else:
+            self._start_batch()
         self.backlog -= len(batch)
         for (_, finish, future), result in zip(batch, results, strict=True):
             if future.done():
@@ -157,7 +177,9 @@ class Committer(Generic[B]):
         started = time.perf_counter()
         book.commit()
         if book.database.wrote:
-            self._observer.batch(book.head.role, len(commands), time.perf_counter() - started)
+            seconds = time.perf_counter() - started
+            self._observer.batch(book.head.role, len(commands), seconds)
+            self._on_loop = self._may_block and seconds < QUICK_COMMIT_S
         return results
 
     def _fail(self, error: Exception) -> CallError:
@@ -167,7 +189,7 @@ class Committer(Generic[B]):
             failure = CallError(Reason.LEDGER_UNAVAILABLE, f"the ledger is unavailable: {error}")
         if self._failure is None or self._failure.reason != failure.reason:
             log.error("%s", failure, exc_info=not isinstance(error, CallError | StoreError))
-        self._failure = failure
+        self._failure, self._on_loop = failure, False
         return failure
 
 

@@ -10,6 +10,7 @@ from budgetd.clock import Clock
 from budgetd.config.schema import Config
 from budgetd.errors import SetupError
 from budgetd.store.database import Database
+from budgetd.store.deferring import DeferringDatabase
 from budgetd.store.sqlite import SqliteDatabase
 
 
@@ -17,10 +18,10 @@ def sqlite_path(config: Config) -> Path:
     return config.data_dir / "ledger.db"
 
 
-def connect(config: Config, clock: Clock) -> Database:
-    """A new connection, which is not opened yet."""
+def connect(config: Config, clock: Clock, defer: bool = False) -> Database:
+    """A new connection, which is not opened yet. Only the meter's may `defer` its writes."""
     if config.ledger.url is None:
-        return SqliteDatabase(sqlite_path(config), clock)
+        return (DeferringDatabase if defer else SqliteDatabase)(sqlite_path(config), clock)
     return connect_postgres(config.ledger.url, clock)
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import msgspec
 
@@ -10,6 +11,7 @@ from budgetd.clock import Clock
 from budgetd.config.schema import Config
 from budgetd.ledger.admission import Verify
 from budgetd.ledger.holds import HoldCommand, Reserve
+from budgetd.ledger.journal import require_within_cap
 from budgetd.ledger.records import (
     OPEN,
     Binding,
@@ -33,6 +35,7 @@ COUNTER_CAP = 2**62
 
 _LAPSE_EVERY_MS = 100
 _LAPSES_PER_BATCH = 500
+_NEVER = 2**63
 
 
 class StoredKey(msgspec.Struct):
@@ -49,7 +52,36 @@ class StoredKey(msgspec.Struct):
         return cls(SigningKey.from_seed(seed).kid, seed.hex(), signs_from)
 
 
-GRANTS = Table("grants", Grant, ("iss", "jti"), ("spent", "held", "revoked_ms", "last_entry"))
+class _Grants(Table[Grant]):
+    def check(self, records: Sequence[Grant]) -> None:
+        for grant in records:
+            require_within_cap(grant)
+
+
+class _Counters(Table[Counter]):
+    def merge(self, by_key: dict[Any, Counter], records: Sequence[Counter]) -> None:
+        for counter in records:
+            known = by_key.setdefault(self.key_of(counter), counter)
+            if known is not counter:
+                known.amount = min(known.amount + counter.amount, COUNTER_CAP)
+
+
+class _Holds(Rows[str, Hold]):
+    next_due_ms = 0
+    """No open hold is due before this."""
+
+    def flush(self) -> None:
+        for hold in self._changed.values():
+            if hold.state == OPEN and hold.due_ms < self.next_due_ms:
+                self.next_due_ms = hold.due_ms
+        super().flush()
+
+    def forget(self) -> None:
+        super().forget()
+        self.next_due_ms = 0
+
+
+GRANTS = _Grants("grants", Grant, ("iss", "jti"), ("spent", "held", "revoked_ms", "last_entry"))
 HOLDS = Table(
     "holds",
     Hold,
@@ -57,7 +89,7 @@ HOLDS = Table(
     ("state", "due_ms", "lease_ms", "reserved", "remaining", "charged", "overrun", "worked"),
 )
 JOURNAL = Table("journal", Entry, ("seq",))
-COUNTERS = Table(
+COUNTERS = _Counters(
     "counters",
     Counter,
     ("kind", "name", "ps", "iss", "day"),
@@ -83,7 +115,7 @@ class MeterBook(StoredBook):
         self.grants = Rows[TokenKey, Grant](
             database, GRANTS, keep=lambda grant: grant.exp * 1000 > self.now_ms, limit=120_000
         )
-        self.holds = Rows[str, Hold](database, HOLDS, keep=lambda hold: hold.state == OPEN)
+        self.holds = _Holds(database, HOLDS, keep=lambda hold: hold.state == OPEN)
         self.revocations = Rows[TokenKey, Revocation](database, REVOCATIONS, keep=lambda _: False)
         self.bindings = Rows[tuple[str, str, str], Binding](database, BINDINGS, limit=20_000)
         self.rows = [self.grants, self.holds, self.revocations, self.bindings]
@@ -136,13 +168,15 @@ class MeterBook(StoredBook):
         if self.resuming:
             for hold in self.holds.select(due, [self.now_ms + self.terms.grace_ms]):
                 give_grace(self, hold)
-        elif self.now_ms >= self._next_lapse_ms:
+        elif self.now_ms >= max(self._next_lapse_ms, self.holds.next_due_ms):
             holds = self.holds.select(f"{due} LIMIT {_LAPSES_PER_BATCH}", [self.now_ms])
             self.grants.load((hold.iss, hold.jti) for hold in holds)
             for hold in holds:
                 lapse(self, hold)
             if len(holds) < _LAPSES_PER_BATCH:
                 self._next_lapse_ms = self.now_ms + _LAPSE_EVERY_MS
+                first = self.holds.select("WHERE state = 'open' ORDER BY due_ms LIMIT 1")
+                self.holds.next_due_ms = first[0].due_ms if first else _NEVER
 
     def flush(self) -> None:
         super().flush()

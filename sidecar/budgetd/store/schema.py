@@ -31,6 +31,7 @@ def migrate(database: Database) -> None:
                 f"the ledger at {database.location} has format {max(applied)}, and this budgetd "
                 f"knows only up to {max(known)}; run a newer budgetd"
             )
+        database.catch_up()
         for number, script in known.items():
             if number not in applied:
                 database.run_script(script)

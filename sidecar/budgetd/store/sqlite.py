@@ -13,8 +13,9 @@ from typing import Any
 import msgspec
 
 from budgetd.clock import Clock
+from budgetd.store.backlog import read_backlog
 from budgetd.store.database import Database, StoreError
-from budgetd.store.table import R, Table
+from budgetd.store.table import R, Statement, Table
 
 LOCK_WAIT_S = 2.0
 WAL_LIMIT_BYTES = 16 * 1024 * 1024
@@ -42,6 +43,7 @@ class SqliteDatabase(Database):
         self._log_inode: int | None = None
         self._folder: int | None = None  # Open once this connection has begun a write.
         self._has_turn = False
+        self._has_backlog = False  # Older formats have no such table.
 
     @property
     def location(self) -> str:
@@ -60,14 +62,16 @@ class SqliteDatabase(Database):
                 cached_statements=256,
             )
             for name, value in _PRAGMAS.items():
-                self.query(f"PRAGMA {name} = {value}")
-                if self.query(f"PRAGMA {name}") != [(value,)]:
+                self._run(f"PRAGMA {name} = {value}")
+                if self._run(f"PRAGMA {name}") != [(value,)]:
                     raise self._fail(f"SQLite cannot set {name} to {value} on this file system")
+            # Some builds would otherwise write zeros over each page that the backlog frees.
+            self._run("PRAGMA secure_delete = FAST")
         return self._connection
 
     def _check_file(self) -> None:
         """SQLite goes on writing to a deleted file, and applies its log to a substituted one."""
-        inode = _inode(self.path)
+        inode = _inode(str(self.path))
         if inode is None:
             raise self._fail(f"{self.path} is missing")
         if self._inode not in (None, inode):
@@ -80,7 +84,7 @@ class SqliteDatabase(Database):
         self._check_file()
         # Our descriptor still reads it. But if a new log has begun, the old one is saved already.
         if not os.path.exists(self._log_path) or not os.path.getsize(self._log_path):
-            self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._run("PRAGMA wal_checkpoint(TRUNCATE)")
         raise self._fail(f"{self._log_path} was removed while in use")
 
     def _take_turn(self, folder: int) -> None:
@@ -102,7 +106,41 @@ class SqliteDatabase(Database):
 
     def begin(self, role: str) -> int:
         self.begin_migration()
+        self._apply_backlog(role)
         return self._clock.wall_ms()
+
+    def catch_up(self) -> bool:
+        if self._backlog_role() is None:
+            return False
+        if self._has_turn:
+            self._apply_backlog()
+        else:
+            self.begin_migration()
+            self._apply_backlog()
+            self.commit()
+        return True
+
+    def _backlog_role(self) -> str | None:
+        """Whose rows `backlog` has, if it has any."""
+        self._has_backlog = self._has_backlog or bool(
+            self._run("SELECT 1 FROM sqlite_master WHERE name = 'backlog'")
+        )
+        found = self._has_backlog and self._run("SELECT role FROM backlog LIMIT 1")
+        return found[0][0] if found else None
+
+    def _apply_backlog(self, role: str = "") -> None:
+        """Updates the tables with what a `DeferringDatabase` committed, for one role or for any."""
+        owner = self._backlog_role()
+        if owner is None or role not in (owner, ""):
+            return
+        texts = [text for (text,) in self._run("SELECT writes FROM backlog ORDER BY number")]
+        try:
+            writes = read_backlog(texts)
+        except ValueError as error:
+            raise self._fail(f"its backlog is damaged: {error}") from None
+        for statement, rows in writes:
+            self._insert(statement, rows)
+        self._run("DELETE FROM backlog")
 
     def begin_migration(self) -> None:
         self._in_transaction, self._failure, self.wrote = True, None, False
@@ -111,7 +149,7 @@ class SqliteDatabase(Database):
         else:
             self._take_turn(self._folder)
             self._check_log()
-        self.query("BEGIN IMMEDIATE")
+        self._run("BEGIN IMMEDIATE")
 
     def _start_writing(self) -> None:
         self._check_file()
@@ -122,15 +160,15 @@ class SqliteDatabase(Database):
             raise self._fail(f"cannot lock {self.path.parent}: {error.strerror}") from error
         # After a failed sync, Linux keeps the pages readable but never writes them. A log with
         # such a hole would lose all that follows it in a power cut, so do not add to an old log.
-        self.query("PRAGMA wal_checkpoint(PASSIVE)")
+        self._run("PRAGMA wal_checkpoint(PASSIVE)")
         self._log_inode = _inode(self._log_path)
 
     def begin_snapshot(self) -> None:
         self._in_transaction, self._failure = True, None
-        self.query("BEGIN")
+        self._run("BEGIN")
 
     def commit(self) -> None:
-        self.query("COMMIT")
+        self._run("COMMIT")
         if self._has_turn and self._folder is not None:
             self._check_file()
             self._check_log()
@@ -146,6 +184,9 @@ class SqliteDatabase(Database):
             os.close(folder)
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        return self._run(sql, parameters)
+
+    def _run(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         if self._failure is not None:
             raise StoreError(self._failure)
         try:
@@ -155,31 +196,34 @@ class SqliteDatabase(Database):
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> int:
         self.query(sql, parameters)
-        changed: int = self.query("SELECT changes()")[0][0]
+        changed: int = self._run("SELECT changes()")[0][0]
         self.wrote |= changed > 0
         return changed
 
     def run_script(self, script: str) -> None:
         # Not executescript(), which commits first. INTEGER makes a lone primary key the rowid.
         for statement in script.replace("BIGINT", "INTEGER").split(";\n"):
-            self.query(statement)
+            self._run(statement)
 
     def fetch(self, table: Table[R], keys: Sequence[Any]) -> list[R]:
         records: list[R] = []
         for chunk in _chunks(keys):
             values = chunk if len(table.key) == 1 else list(itertools.chain.from_iterable(chunk))
-            rows = self.query(_fetch_sql(table, len(chunk)), values)
+            rows = self._run(_fetch_sql(table, len(chunk)), values)
             records += itertools.starmap(table.record, rows)
         return records
 
     def write(self, table: Table[R], records: Sequence[R]) -> None:
+        self._insert(table.statement, list(map(msgspec.structs.astuple, records)))
+
+    def _insert(self, statement: Statement, rows: Sequence[Sequence[object]]) -> None:
         self.wrote = True
-        for chunk in _chunks(records):
-            values = list(itertools.chain.from_iterable(map(msgspec.structs.astuple, chunk)))
-            self.query(_write_sql(table, len(chunk)), values)
+        for chunk in _chunks(rows):
+            values = list(itertools.chain.from_iterable(chunk))
+            self._run(_write_sql(statement, len(chunk)), values)
 
 
-def _inode(path: Path | str) -> int | None:
+def _inode(path: str) -> int | None:
     try:
         return os.stat(path).st_ino
     except OSError:
@@ -216,7 +260,8 @@ def _fetch_sql(table: Table[Any], count: int) -> str:
 
 
 @functools.cache
-def _write_sql(table: Table[Any], count: int) -> str:
+def _write_sql(statement: Statement, count: int) -> str:
     # OR FAIL spares a statement journal. Any failure drops the whole transaction anyway.
-    values = _values(len(table.fields), count)
-    return f"INSERT OR FAIL INTO {table.name} ({table.columns}) {values} {table.on_conflict}"
+    table, columns, on_conflict = statement
+    values = _values(columns.count(",") + 1, count)
+    return f"INSERT OR FAIL INTO {table} ({columns}) {values} {on_conflict}"

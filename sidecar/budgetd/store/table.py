@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -13,6 +13,14 @@ K = TypeVar("K")
 R = TypeVar("R", bound=msgspec.Struct)
 
 _FIRST_SWEEP = 1024  # A cache is swept each time that it doubles, so each record costs little.
+
+
+class Statement(NamedTuple):
+    """The parts of the INSERT that writes a table's records."""
+
+    table: str
+    columns: str
+    on_conflict: str
 
 
 class Table(Generic[R]):
@@ -38,6 +46,14 @@ class Table(Generic[R]):
         self.columns = ", ".join(self.fields)
         update = assignments or ", ".join(f"{column} = excluded.{column}" for column in changing)
         self.on_conflict = update and f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {update}"
+        self.statement = Statement(name, self.columns, self.on_conflict)
+
+    def merge(self, by_key: dict[Any, R], records: Sequence[R]) -> None:
+        """Does in memory what writing `records` does to the table."""
+        by_key.update(zip(map(self.key_of, records), records, strict=True))
+
+    def check(self, records: Sequence[R]) -> None:
+        """Raises if the table's CHECK constraint would, for records that will reach it later."""
 
 
 class Rows(Generic[K, R]):

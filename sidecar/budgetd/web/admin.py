@@ -10,7 +10,7 @@ import hmac
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from aiohttp import web
 
@@ -35,6 +35,12 @@ _PRIVATE = {
 }
 
 log = logging.getLogger(__name__)
+
+
+class Health(Protocol):
+    def problem(self) -> str | None: ...
+
+    def hang(self) -> str | None: ...
 
 
 class _Shared(Generic[T]):
@@ -62,10 +68,8 @@ class _Shared(Generic[T]):
 
 
 class _Admin:
-    def __init__(
-        self, problem: Callable[[], str | None], config: Config, clock: Clock, telemetry: Telemetry
-    ) -> None:
-        self._problem = problem
+    def __init__(self, health: Health, config: Config, clock: Clock, telemetry: Telemetry) -> None:
+        self._problem, self._hang = health.problem, health.hang
         self._config = config
         self._clock = clock
         self._telemetry = telemetry
@@ -82,7 +86,8 @@ class _Admin:
             threads.shutdown(wait=False, cancel_futures=True)
 
     async def healthz(self, request: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
+        why = self._hang()
+        return web.Response(status=503 if why else 200, text=f"{why or 'ok'}\n")
 
     async def readyz(self, request: web.Request) -> web.Response:
         why = self._problem()
@@ -142,9 +147,9 @@ def _unreadable() -> web.Response:
 
 
 def admin_runner(
-    problem: Callable[[], str | None], config: Config, clock: Clock, telemetry: Telemetry
+    health: Health, config: Config, clock: Clock, telemetry: Telemetry
 ) -> web.AppRunner:
-    admin = _Admin(problem, config, clock, telemetry)
+    admin = _Admin(health, config, clock, telemetry)
     app = web.Application()
     app.router.add_get("/", admin.page)
     app.router.add_get("/healthz", admin.healthz)

@@ -149,6 +149,7 @@ async def test_strangers_grow_neither_memory_disk_logs_nor_fetches(make_sidecar,
     sidecar = make_sidecar(resource={"signature_window": 3600})
     agent = ps.grant()
     sidecar.spend(agent, 1)
+    assert sidecar.run("status").returncode == 0  # That charge is now in the tables.
 
     def forged(n):
         claims = agent.claims | {"jti": new_id(), "scope": new_id()}
