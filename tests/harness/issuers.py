@@ -35,6 +35,9 @@ class Issuer(TokenIssuer):
                     self.end_headers()
                     self.wfile.write(body)
 
+            def date_time_string(self, timestamp=None):
+                return super().date_time_string(issuer.clock.seconds())
+
             def log_message(self, *args):
                 pass
 

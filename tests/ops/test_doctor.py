@@ -6,13 +6,14 @@ import time
 
 import pytest
 
+from budgetd.clock import Clock
 from tests.harness.tools import free_port
 from tests.ops.desk import DAY, Desk
 
 
 @pytest.fixture
 def clock(clock):
-    """The real time, which the peers' Date headers give."""
+    """The real time, which a sidecar's Date headers give."""
     clock.advance(time.time() - clock.wall_ms() / 1000)
     return clock
 
@@ -44,6 +45,7 @@ def test_each_fault_is_named(make_till, make_sidecar, ps, clock, monkeypatch):
     (till.config.data_dir / "ledger.db").chmod(0o644)
     till.spend(till.token(), 1)
     clock.jump(-DAY)
+    ps.clock = Clock()
     usage = shutil.disk_usage(".")._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
 

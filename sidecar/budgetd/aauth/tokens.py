@@ -65,6 +65,8 @@ class Token(msgspec.Struct, frozen=True, gc=False):
     tenant: str = ""
     mission: str = ""
     budget: Budget | None = None
+    lead_s: int = 0
+    """By our clock, it may have been issued this long before its `iat`."""
 
 
 @functools.lru_cache(maxsize=256)

@@ -27,9 +27,11 @@ def ending(book: Book, holder: Holder, grant: Grant | None) -> Cause | None:
     if exp * 1000 <= book.now_ms:
         book.stamp()  # Or a restart with the clock set back would revive it.
         return Cause.EXPIRED
-    if iat < book.epoch.start and (isinstance(holder, Grant) or holder.is_auth):
-        return Cause.BEFORE_EPOCH
-    return None
+    if isinstance(holder, Token):
+        if not holder.is_auth:
+            return None
+        iat = min(iat, holder.iat - holder.lead_s)
+    return Cause.BEFORE_EPOCH if iat < book.epoch.start else None
 
 
 def allowance(terms: Terms, token: Token) -> int | None:

@@ -160,6 +160,9 @@ class Verifier:
                 )
         except Refusal as refusal:
             raise _unless_keys_changed(issuer, refusal) from None
+        if issuer.lead_s:  # No ledger has accepted a token from further ahead than the window.
+            lead_s = min(issuer.lead_s, self.agent_policy.window_s + 1)
+            token = msgspec.structs.replace(token, lead_s=lead_s)
         if len(self._tokens) >= MAX_CACHED_TOKENS:
             self._tokens = dict(list(self._tokens.items())[MAX_CACHED_TOKENS // 4 :])
         self._tokens[_digest(text)] = _Verified(token, issuer, key)

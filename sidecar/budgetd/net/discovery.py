@@ -25,6 +25,14 @@ MAX_WAITERS = 1024
 log = logging.getLogger(__name__)
 
 
+def http_date(headers: dict[str, str], name: str) -> int | None:
+    """In Unix seconds. None if it is missing or malformed."""
+    try:
+        return int(email.utils.parsedate_to_datetime(headers[name]).timestamp())
+    except (KeyError, ValueError, OverflowError):
+        return None
+
+
 class Discovery:
     """One server in one role. It is fetched at most once a minute, whatever the trigger."""
 
@@ -35,6 +43,8 @@ class Discovery:
         self.keys: dict[str, PublicKey] = {}
         self.failure: Exception | None = None
         """Why the last fetch failed, if it did."""
+        self.lead_s = 0
+        """The furthest that its Date header has shown its clock to be ahead of ours, rounded up."""
         self._outbound = outbound
         self._clock = clock
         self._unusable: dict[str, Refusal] = {}
@@ -140,6 +150,8 @@ class Discovery:
         response = await self._outbound.send(self.peer, request_to(self.peer, "GET", url))
         if response.status != 200:
             raise OutboundError(f"{url} answered {response.status}")
+        if (lead_s := (http_date(response.headers, "date") or 0) - self._clock.seconds()) > 0:
+            self.lead_s = max(self.lead_s, lead_s + 1)
         try:
             document = decode_json(response.body, dict[str, Any])
         except ValueError as error:
@@ -156,8 +168,5 @@ class Discovery:
             return (int(max_age[1]) - (int(age[0]) if age else 0)) * 1000
         if "expires" not in headers:
             return DEFAULT_LIFETIME_MS
-        try:
-            expires = email.utils.parsedate_to_datetime(headers["expires"])
-            return int(expires.timestamp() * 1000) - self._clock.wall_ms()
-        except (ValueError, OverflowError):
-            return 0
+        expires = http_date(headers, "expires")
+        return 0 if expires is None else expires * 1000 - self._clock.wall_ms()

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import email.utils
 from collections.abc import Awaitable
 
 from budgetd.aauth.bodies import EPOCH_MEMBER
@@ -11,7 +10,7 @@ from budgetd.aauth.identifiers import RESOURCE_DWK, host_of
 from budgetd.clock import Clock
 from budgetd.config.schema import Config, Resource, Trust
 from budgetd.config.values import Peer
-from budgetd.net.discovery import Discovery
+from budgetd.net.discovery import Discovery, http_date
 from budgetd.net.outbound import Outbound
 from budgetd.ops.doctor import MAX_SKEW_MS, Finding, Known
 from budgetd.ops.reader import format_duration
@@ -27,10 +26,10 @@ class _Dating(Outbound):
 
     async def send(self, peer: Peer, request: HttpRequest, body: bytes = b"") -> HttpResponse:
         response = await super().send(peer, request, body)
-        with contextlib.suppress(KeyError, ValueError, OverflowError):
-            sent = email.utils.parsedate_to_datetime(response.headers["date"]).timestamp()
-            cached_s = int(response.headers.get("age", 0))
-            self.skews_ms[peer.issuer] = abs(int(sent + cached_s) * 1000 - self.clock.wall_ms())
+        if (sent := http_date(response.headers, "date")) is not None:
+            with contextlib.suppress(ValueError):
+                cached_s = int(response.headers.get("age", 0))
+                self.skews_ms[peer.issuer] = abs((sent + cached_s) * 1000 - self.clock.wall_ms())
         return response
 
     async def discover(self, peer: Peer, dwk: str) -> Discovery:
