@@ -115,6 +115,9 @@ func (c *Client) Reserve(ctx context.Context, request *pb.HttpRequest, price Pri
 	call := c.pipeline.submit(&pb.Call{Call: &pb.Call_Reserve{Reserve: reserve}})
 	result, err := c.pipeline.result(ctx, call)
 	if err == nil && result.GetReserve().GetHold() == nil {
+		if call.sends > 1 { // An earlier send may yet arrive, and be granted.
+			c.pipeline.submit(releaseCall(id))
+		}
 		return nil, &Refusal{Response: result.GetReserve().GetRefusal()}
 	}
 	if err = cmp.Or(err, ctx.Err()); err != nil {

@@ -2,8 +2,11 @@
 
 import time
 
+import grpc
 import pytest
 
+from budgetd.v1 import meter_pb2 as pb
+from tests.harness.messages import new_id
 from tests.harness.tools import eventually
 
 SCRIPT = "/api/script"
@@ -34,6 +37,22 @@ def test_lost_answers_are_asked_for_again_and_count_once(world, tapped, tap, age
         first, second = tap.calls(kind)
         assert first == second
     assert world.money(agent) == (300, 0)
+
+
+def test_a_late_copy_of_a_refused_reserve_holds_nothing(world, tapped, tap):
+    binding = pb.BindAccountRequest(ps=world.ps.identifier, sub=new_id(), account="team")
+    agent = world.ps.grant(1000, binding.sub, account="team")
+    assert tapped.script(agent, target=SCRIPT).answer().error == "invalid_account"
+    tap.lose = {"reserve"}
+    assert tapped.script(agent, target=SCRIPT).answer().error == "invalid_account"
+    late = tap.calls("reserve")[-1]
+    assert [each.hold_id for each in eventually(lambda: tap.calls("release"))] == [late.hold_id]
+    tapped.ask("/flood", [1]).answer()  # It is answered after the Release.
+
+    world.sidecar.meter.BindAccount(binding)
+    with pytest.raises(grpc.RpcError, match="already released"):
+        world.sidecar.meter.Reserve(late)
+    assert world.money(agent) == (0, 0)
 
 
 def test_requests_cancelled_before_their_handler_cost_nothing(world, tapped, tap, tmp_path):

@@ -91,6 +91,8 @@ class AsyncClient:
                 pipeline.submit("release", {"hold_id": hold_id})
             raise
         if not answer.HasField("hold"):
+            if call.sends > 1 and not pipeline.closed:  # An earlier send may yet be granted.
+                pipeline.submit("release", {"hold_id": hold_id})
             raise Refused(answer.refusal)
         return AsyncHold(pipeline, hold_id, answer.hold)
 

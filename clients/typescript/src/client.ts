@@ -99,7 +99,11 @@ export class Client {
       if (call.mayHaveRun && !this.#pipeline.closed) this.#pipeline.submit({ release: { holdId } });
       throw error;
     }
-    if (!answer.hold) throw new Refused(present(answer.refusal));
+    if (!answer.hold) {
+      // An earlier send may yet arrive, and be granted.
+      if (call.sends > 1 && !this.#pipeline.closed) this.#pipeline.submit({ release: { holdId } });
+      throw new Refused(present(answer.refusal));
+    }
     return new Hold(this.#pipeline, holdId, answer.hold);
   }
 

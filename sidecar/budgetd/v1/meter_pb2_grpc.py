@@ -42,8 +42,9 @@ class MeterServiceStub:
     Retries. An answer leaves only after its effect is on disk. Any call can be
     repeated unchanged after a lost answer, even across restarts, and counts once.
     Repeat Commit and Release until they are answered. If you give up on a Reserve
-    without an answer, Release its hold_id: it may have been granted. A hold that
-    nobody settles is charged in full when its lease runs out.
+    without an answer, or a repeat of it is refused, Release its hold_id: some copy
+    may be granted. A hold that nobody settles is charged in full when its lease
+    runs out.
 
     Errors are listed under ErrorReason.
     """
@@ -123,8 +124,9 @@ class MeterServiceServicer:
     Retries. An answer leaves only after its effect is on disk. Any call can be
     repeated unchanged after a lost answer, even across restarts, and counts once.
     Repeat Commit and Release until they are answered. If you give up on a Reserve
-    without an answer, Release its hold_id: it may have been granted. A hold that
-    nobody settles is charged in full when its lease runs out.
+    without an answer, or a repeat of it is refused, Release its hold_id: some copy
+    may be granted. A hold that nobody settles is charged in full when its lease
+    runs out.
 
     Errors are listed under ErrorReason.
     """
@@ -297,8 +299,9 @@ class MeterService:
     Retries. An answer leaves only after its effect is on disk. Any call can be
     repeated unchanged after a lost answer, even across restarts, and counts once.
     Repeat Commit and Release until they are answered. If you give up on a Reserve
-    without an answer, Release its hold_id: it may have been granted. A hold that
-    nobody settles is charged in full when its lease runs out.
+    without an answer, or a repeat of it is refused, Release its hold_id: some copy
+    may be granted. A hold that nobody settles is charged in full when its lease
+    runs out.
 
     Errors are listed under ErrorReason.
     """
