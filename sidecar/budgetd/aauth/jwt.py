@@ -1,5 +1,6 @@
 """Compact JWS: splitting one apart, and signing one."""
 
+import functools
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ from budgetd.aauth.refusal import Refusal, signature_error
 from budgetd.aauth.shapes import Name, decode_json
 
 
-class JwtHeader(msgspec.Struct):
+class JwtHeader(msgspec.Struct, frozen=True):
     alg: str | None = None
     typ: str | None = None
     kid: Name | None = None
@@ -32,13 +33,19 @@ def invalid_jwt(detail: str) -> Refusal:
     return signature_error("invalid_jwt", detail)
 
 
+@functools.lru_cache(maxsize=16)  # One issuer's tokens all start alike.
+def _read_header(text: str) -> JwtHeader:
+    return decode_json(unb64url(text), JwtHeader)
+
+
 def split_jwt(text: str) -> Jwt:
     parts = text.split(".")
     try:
         if len(parts) != 3:
             raise ValueError("it does not have three parts")
-        header, payload, signature = map(unb64url, parts)
-        jwt = Jwt(decode_json(header, JwtHeader), payload, ".".join(parts[:2]).encode(), signature)
+        header, payload, signature = parts
+        signed = f"{header}.{payload}".encode()
+        jwt = Jwt(_read_header(header), unb64url(payload), signed, unb64url(signature))
     except ValueError as error:
         raise invalid_jwt(f"The token is not a JWT: {error}.") from None
     if jwt.header.crit is not msgspec.UNSET:

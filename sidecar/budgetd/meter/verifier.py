@@ -35,8 +35,9 @@ T = TypeVar("T")
 
 MAX_CACHED_TOKENS = 120_000
 
-# How nearly every agent starts its Signature-Key. A known token and a quote must follow.
+# How nearly every agent starts its Signature-Key. A token and a quote must follow.
 _PLAIN_KEY = re.compile(r'([a-z][a-z0-9_-]{0,63})=jwt; ?jwt="')
+_PLAIN_JWT = re.compile(r"[A-Za-z0-9._-]{1,8192}")
 
 
 class KeysNeeded(Exception):
@@ -113,13 +114,15 @@ class Verifier:
         field = signature_key_field(request.headers, AGENT_SCHEME)
         now = self._clock.seconds()
         plain = _PLAIN_KEY.match(field)
-        if plain and field[-1] == '"' and (token := self._cached(field[plain.end() : -1])):
+        text = field[plain.end() : -1] if plain and field[-1] == '"' else ""
+        if plain and ((token := self._cached(text)) or _PLAIN_JWT.fullmatch(text)):
             signature = read_request_signature(request, plain[1], policy, now)
         else:
             reference = choose_key(field, AGENT_SCHEME)
             signature = read_request_signature(request, reference.label, policy, now)
             [text] = reference.require(AGENT_SCHEME, "jwt")
-            token = self._cached(text) or self._verify_token(text)
+            token = self._cached(text)
+        token = token or self._verify_token(text)
         if token.not_before - now > policy.window_s:
             raise signature_error(
                 "clock_skew", f"The token is dated {token.not_before - now} seconds ahead."
