@@ -47,20 +47,23 @@ class Targets:
     def pipeline(self, postgres):
         found = self._medians(
             pairs=self._side("pipeline"),
+            crowded=self._side("pipeline", callers=1024),
             cpu=self._side("pipeline", "cpu_us"),
             verify=verifications_per_second,
             plain=lambda: plain_postgres_pairs_per_second(postgres, self._load.seconds),
         )
-        pairs, cpu, verify, plain = found.values()
+        pairs, crowded, cpu, verify, plain = found.values()
         name, figures = "Pipeline pairs, against", f"{pairs:,.0f} and {{:,.0f}} a second".format
         yield f"{name} one core verifying", figures(verify), f"{pairs / verify:.0%}", "40%", "60%"
         yield (
             f"{name} a plain PostgreSQL ledger",
             figures(plain),
-            f"{pairs / plain:.1f}x",
+            f"{pairs / plain:.2f}x",
             "1x",
             "2x",
         )
+        figures = f"{crowded:,.0f} and {plain:,.0f} a second"
+        yield "The same, with 1,024 callers", figures, f"{crowded / plain:.2f}x", "", ""
         figures = f"{cpu / 1e6 * verify:.1f} verifications of {1e6 / verify:.0f} µs"
         yield "Sidecar CPU for a pair", figures, f"{cpu:.0f} µs", "250 µs", ""
 

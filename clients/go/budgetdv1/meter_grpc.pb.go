@@ -94,8 +94,8 @@ type MeterServiceClient interface {
 	//
 	// Results come in any order, but calls on one hold_id run in the order sent.
 	// Send at once when idle. While two batches are unfinished (see batch_done),
-	// gather new calls into the next. If the stream breaks, open another and send
-	// the unanswered calls again.
+	// gather new calls into the next. Two of like size are fastest. If the stream
+	// breaks, open another and send the unanswered calls again.
 	Pipeline(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PipelineRequest, PipelineResponse], error)
 }
 
@@ -273,8 +273,8 @@ type MeterServiceServer interface {
 	//
 	// Results come in any order, but calls on one hold_id run in the order sent.
 	// Send at once when idle. While two batches are unfinished (see batch_done),
-	// gather new calls into the next. If the stream breaks, open another and send
-	// the unanswered calls again.
+	// gather new calls into the next. Two of like size are fastest. If the stream
+	// breaks, open another and send the unanswered calls again.
 	Pipeline(grpc.BidiStreamingServer[PipelineRequest, PipelineResponse]) error
 	mustEmbedUnimplementedMeterServiceServer()
 }

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class Committer(Generic[B]):
     """Owns a book, which only commands may touch. They run in order, on a thread of its own.
 
-    On a fast disk, changing threads costs about as much as the sync. So with `may_block`, a lone
+    On a fast disk, changing threads costs half as much as the sync. So with `may_block`, a lone
     command runs on the event loop if the last commit was quick. If the disk picks that moment to
     hang, the loop waits too.
     """

@@ -214,8 +214,8 @@ class MeterServiceServicer:
 
         Results come in any order, but calls on one hold_id run in the order sent.
         Send at once when idle. While two batches are unfinished (see batch_done),
-        gather new calls into the next. If the stream breaks, open another and send
-        the unanswered calls again.
+        gather new calls into the next. Two of like size are fastest. If the stream
+        breaks, open another and send the unanswered calls again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

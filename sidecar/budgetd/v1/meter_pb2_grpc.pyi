@@ -100,8 +100,8 @@ class MeterServiceStub:
 
     Results come in any order, but calls on one hold_id run in the order sent.
     Send at once when idle. While two batches are unfinished (see batch_done),
-    gather new calls into the next. If the stream breaks, open another and send
-    the unanswered calls again.
+    gather new calls into the next. Two of like size are fastest. If the stream
+    breaks, open another and send the unanswered calls again.
     """
 
 @_typing.type_check_only
@@ -176,8 +176,8 @@ class MeterServiceAsyncStub(MeterServiceStub):
 
     Results come in any order, but calls on one hold_id run in the order sent.
     Send at once when idle. While two batches are unfinished (see batch_done),
-    gather new calls into the next. If the stream breaks, open another and send
-    the unanswered calls again.
+    gather new calls into the next. Two of like size are fastest. If the stream
+    breaks, open another and send the unanswered calls again.
     """
 
 class MeterServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -309,8 +309,8 @@ class MeterServiceServicer(metaclass=_abc_1.ABCMeta):
 
         Results come in any order, but calls on one hold_id run in the order sent.
         Send at once when idle. While two batches are unfinished (see batch_done),
-        gather new calls into the next. If the stream breaks, open another and send
-        the unanswered calls again.
+        gather new calls into the next. Two of like size are fastest. If the stream
+        breaks, open another and send the unanswered calls again.
         """
 
 def add_MeterServiceServicer_to_server(servicer: MeterServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
