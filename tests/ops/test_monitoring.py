@@ -38,6 +38,7 @@ def test_metrics_and_logs_follow_the_money(make_sidecar, ledger_section, ps, clo
         sidecar.commit("private-id", 1)
     clock.advance(100)
 
+    eventually(lambda: scrape(sidecar)["held_amount", "USD"] == 0.5)  # It can lag by a second.
     metrics = scrape(sidecar)
     kinds = ("measured", "presumed", "corrected", "overrun")
     assert [metrics[f"{kind}_amount_total", "USD"] for kind in kinds] == [4.25, 1, 0.75, 0.25]

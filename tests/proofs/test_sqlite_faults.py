@@ -69,14 +69,29 @@ def test_health_is_told_while_a_disk_holds_up_the_event_loop(on_disk, ps):
     eventually(sidecar.ready)
 
 
-def test_a_ledger_on_a_full_disk_can_be_saved_with_its_last_charge(on_disk, ps, tmp_path):
+def test_a_ledger_on_a_full_disk_is_still_read_and_saved_whole(on_disk, ps, tmp_path):
     sidecar, disk = on_disk
-    sidecar.spend(ps.grant(1000), 100)
-    sidecar.kill()
-    with disk.being("full"):
+    agent = ps.grant(1000)
+
+    def charge_and_fill_the_disk(stack):
+        sidecar.spend(agent, 1)
+        stack.enter_context(disk.being("full"))
+        with outside_connection(sidecar) as other:
+            return other.execute("SELECT 1 FROM backlog").fetchall() or stack.close()
+
+    sidecar.spend(agent, 100)
+    assert sidecar.run("status").returncode == 0
+    with contextlib.ExitStack() as stack:
+        eventually(lambda: charge_and_fill_the_disk(stack))  # Unless upkeep came in between.
+        status, export = sidecar.run("status"), sidecar.run("export", "--json")
         saved = sidecar.run("backup", tmp_path / "saved.db", "--json")
-    assert saved.returncode == 0, saved.stderr
-    assert json.loads(saved.stdout)["totals"]["spent"] == 100
+        assert b"budgetd_disk_free_bytes" in sidecar.admin("/metrics").body
+    assert (status.returncode, export.returncode, saved.returncode) == (0, 1, 0)
+    assert "leaves out the ledger's last second" in status.stderr
+    assert json.loads(export.stdout.splitlines()[0])["amount"] == 100
+    assert "the export is incomplete" in export.stderr
+    eventually(sidecar.ready)
+    assert json.loads(saved.stdout)["totals"]["spent"] == sidecar.balance(agent).spent
 
 
 def test_a_read_only_disk_at_the_start_is_named(on_disk):

@@ -1,7 +1,9 @@
 """Group commit: shared transactions, answers in order, and failures that spare what they can."""
 
 import asyncio
+import functools
 import threading
+from types import FunctionType
 
 import pytest
 
@@ -93,10 +95,10 @@ async def test_a_ledger_that_hangs_is_a_problem(ledger, monkeypatch):
     assert (problem, ledger.problem) == ("the ledger is not answering", None)
 
 
-async def test_only_a_lone_command_after_a_quick_commit_runs_on_the_loop(
+async def test_only_a_lone_brief_command_after_a_quick_commit_runs_on_the_loop(
     new_connection, time, monkeypatch
 ):
-    ledger = Committer(JarBook(new_connection(), time).open(), Observer(), may_block=True)
+    ledger = Committer(JarBook(new_connection(), time).open(), Observer(), (FunctionType,))
     here = threading.current_thread()
 
     def on_loop(book):
@@ -105,6 +107,7 @@ async def test_only_a_lone_command_after_a_quick_commit_runs_on_the_loop(
 
     monkeypatch.setattr(committer, "QUICK_COMMIT_S", 60)
     assert [await ledger.submit(on_loop) for _ in range(2)] == [False, True]
+    assert not await ledger.submit(functools.partial(on_loop))
     assert await outcomes(ledger, on_loop, on_loop) == [False, False]
     assert await outcomes(ledger, add(-1, "b")) == [Reason.LEDGER_UNAVAILABLE]
     assert [await ledger.submit(on_loop) for _ in range(2)] == [False, True]

@@ -1,5 +1,8 @@
 """Writes that wait in the backlog are as durable, and as visible, as those in the tables."""
 
+import contextlib
+import sqlite3
+
 import pytest
 
 from budgetd.errors import SetupError
@@ -47,7 +50,7 @@ def caught_up(database):
 def test_a_reader_sees_whole_transactions_and_can_catch_up(book, new_connection):
     reader = new_connection()
     assert stored(reader) == {}
-    assert (reader.catch_up(), stored(reader), reader.catch_up()) == (True, {"a": 3}, False)
+    assert caught_up(reader) == {"a": 3}
     assert book.run(add(1)) == 4
     assert caught_up(reader) == {"a": 4}
 
@@ -58,7 +61,7 @@ def test_a_query_sees_what_was_deferred(book, new_connection):
         return book.jars.select("WHERE coins = 7")
 
     assert [jar.name for jar in book.run(command)] == ["a"]
-    assert (stored(new_connection()), new_connection().catch_up()) == ({"a": 7}, False)
+    assert stored(new_connection()) == caught_up(new_connection()) == {"a": 7}
 
 
 def test_a_failed_transaction_takes_no_earlier_one_with_it(book):
@@ -76,6 +79,22 @@ def test_writers_that_take_turns_see_each_other(book, open_book, new_connection,
     others = open_book(), JarBook(new_connection(), time).open()
     turns = [book, others[0], others[0], book, others[1], book, others[0], others[1]]
     assert [each.run(add(1)) for each in turns] == list(range(4, 12))
+
+
+@pytest.mark.parametrize("applied_between", [False, True])
+def test_a_ledger_that_goes_back_to_an_earlier_backlog_is_refused(
+    book, new_connection, applied_between
+):
+    other = new_connection().connection()
+    with contextlib.closing(sqlite3.connect(":memory:")) as copy:
+        other.backup(copy)
+        if applied_between:
+            book.run(lambda book: book.jars.select(""))
+        book.run(add(1))
+        book.run(add(1))
+        copy.backup(other)
+    with pytest.raises(StoreError, match="has lost transactions"):
+        book.run(add(1))
 
 
 def test_another_role_leaves_the_backlog_alone(open_book, new_connection, time):
@@ -120,7 +139,7 @@ def test_counters_add_up_and_stop_at_their_cap(book, new_connection, by_reader):
         counters = [Counter("total", "", "", "", day, n) for day, n in enumerate(amounts)]
         book.run(lambda book, counters=counters: book.database.write(COUNTERS, counters))
     if by_reader:
-        assert new_connection().catch_up()
+        new_connection().catch_up()
     else:
         book.run(lambda book: book.database.select(JARS))
     found = new_connection().select(COUNTERS, "ORDER BY day")

@@ -62,6 +62,8 @@ def export(
         with in_background(shown=not sys.stdout.isatty()) as report:
             for rows in journal.pages(report):
                 _write(encode(rows))
+        if ledger.behind:
+            raise SetupError("the export is incomplete; resume from its last cursor later")
 
 
 def _write(data: bytes) -> None:

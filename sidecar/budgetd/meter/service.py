@@ -18,7 +18,7 @@ from budgetd.clock import Clock
 from budgetd.config.schema import Config
 from budgetd.errors import CallError, Reason, invalid
 from budgetd.ledger.admission import Verify
-from budgetd.ledger.holds import Extend, QueryHold, Recall, Reserve
+from budgetd.ledger.holds import Extend, HoldCommand, QueryHold, Recall, Reserve
 from budgetd.ledger.outcomes import Balance, Cause, Denied, Held, Settled
 from budgetd.ledger.records import Hold
 from budgetd.ledger.settlement import Commit, Release
@@ -47,8 +47,8 @@ class Meter:
         self.observer = observer
         self.epoch = book.epoch
         # Proxied streams and the issuer must go on without this ledger. Nothing else can.
-        alone = config.proxy is None and config.issuer is None
-        self.ledger = Committer(book, observer, may_block=alone and config.ledger.url is None)
+        may_block = config.proxy is None and config.issuer is None and config.ledger.url is None
+        self.ledger = Committer(book, observer, (HoldCommand, Verify) if may_block else ())
         self.keyring = Keyring()
         self.verifier = Verifier(config, outbound, clock)
         self.checker = Checker()

@@ -1,6 +1,7 @@
 """A peer's metadata and keys: fetched when first needed, then kept fresh in the background."""
 
 import asyncio
+import calendar
 import email.utils
 import logging
 import re
@@ -28,7 +29,8 @@ log = logging.getLogger(__name__)
 def http_date(headers: dict[str, str], name: str) -> int | None:
     """In Unix seconds. None if it is missing or malformed."""
     try:
-        return int(email.utils.parsedate_to_datetime(headers[name]).timestamp())
+        when = email.utils.parsedate_to_datetime(headers[name])
+        return calendar.timegm(when.utctimetuple())  # One with no zone is in UTC too.
     except (KeyError, ValueError, OverflowError):
         return None
 

@@ -1,4 +1,4 @@
-"""Checks of this machine: its config, ledger, clock, disk and keys. None writes anything."""
+"""Checks of this machine: its config, ledger, clock, disk and keys. None changes them."""
 
 import ipaddress
 import os

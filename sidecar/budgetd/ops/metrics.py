@@ -41,7 +41,7 @@ class Levels(msgspec.Struct):
 
 
 def read_levels(config: Config, clock: Clock) -> Levels:
-    with read_ledger(config, clock, roles(config)[0]) as ledger:
+    with read_ledger(config, clock, roles(config)[0], catch_up=False) as ledger:
         return Levels(
             open_holds(ledger) if config.resource else None,
             count_unsettled(ledger) if config.issuer else None,

@@ -1,6 +1,7 @@
 """Opening a ledger that exists, whether or not a sidecar is serving it."""
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -20,6 +21,8 @@ T = TypeVar("T")
 Report = Callable[[str, int, int], None]
 """Hears how far long work has come: the step, how much is done, and of how much."""
 
+log = logging.getLogger(__name__)
+
 
 class NoLedger(SetupError):
     def __init__(self, location: str) -> None:
@@ -34,6 +37,18 @@ class Reader:
         self.clock = clock
         self.head = head
         """As of the latest snapshot."""
+        self.behind = False
+        """Whether `catch_up` failed, so that the tables lack the newest transactions."""
+
+    def catch_up(self) -> None:
+        """On SQLite it can take a brief write. A ledger that refuses that must still be read."""
+        try:
+            self.database.catch_up()
+        except StoreError as error:
+            self.database.close()
+            self.behind = True
+            log.warning("This leaves out the ledger's last second of changes: %s.", error)
+        [self.head] = self.database.fetch(HEADS, [self.head.role])
 
     @property
     def now_ms(self) -> int:
@@ -60,16 +75,16 @@ def read_ledger(
 ) -> Iterator[Reader]:
     """Makes nothing. A failure of the store becomes a `SetupError`.
 
-    To `catch_up` is to see all that has been acknowledged. On SQLite that can take a brief write.
+    Without `catch_up`, a SQLite ledger is seen as it was up to a second ago.
     """
     if role == ROLE:
         config.require_resource()
     database = connect(config, clock)
     try:
-        head = _find_head(config, database, role)
-        if catch_up and database.catch_up():
-            [head] = database.fetch(HEADS, [role])
-        yield Reader(database, clock, head)
+        ledger = Reader(database, clock, _find_head(config, database, role))
+        if catch_up:
+            ledger.catch_up()
+        yield ledger
     except StoreError as error:
         raise SetupError(f"cannot use the ledger at {database.location}: {error}") from error
     finally:

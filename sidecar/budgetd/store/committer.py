@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import queue
 import threading
 import time
@@ -29,20 +30,20 @@ log = logging.getLogger(__name__)
 class Committer(Generic[B]):
     """Owns a book, which only commands may touch. They run in order, on a thread of its own.
 
-    On a fast disk, changing threads costs half as much as the sync. So with `may_block`, a lone
-    command runs on the event loop if the last commit was quick. If the disk picks that moment to
-    hang, the loop waits too.
+    On a fast disk, changing threads costs half as much as the sync. So a lone command of a
+    `brief` kind runs on the event loop, if the last commit was quick. If the disk picks that moment
+    to hang, the loop waits too.
     """
 
-    def __init__(self, book: B, observer: Observer, may_block: bool = False) -> None:
+    def __init__(self, book: B, observer: Observer, brief: tuple[type, ...] = ()) -> None:
         self._book = book
         self._observer = observer
         self._loop = asyncio.get_running_loop()
         self._queue: list[_Job[B]] = []
         self._batches: queue.SimpleQueue[list[_Job[B]] | None] = queue.SimpleQueue()
         self._busy_since = 0.0
-        self._may_block = may_block
-        self._on_loop = False
+        self._brief = brief
+        self._quick = False
         self._idle = asyncio.Event()
         self._idle.set()
         # Not an executor, whose futures would double what a lone call pays to change threads.
@@ -50,8 +51,8 @@ class Committer(Generic[B]):
         self._thread.start()
         self._failure: CallError | None = None
         self._closed = False
-        self.blocking = False
-        """Whether the event loop is waiting for the database."""
+        self.blocked_until = 0.0
+        """When it last let the event loop go on, in monotonic time. Infinity while it does not."""
         self.backlog = 0
         """Commands that are not answered yet."""
 
@@ -101,17 +102,20 @@ class Committer(Generic[B]):
         self._batches.put(None)
         await asyncio.to_thread(self._thread.join)
 
+    def _runs_here(self) -> bool:
+        return self._quick and len(self._queue) == 1 and isinstance(self._queue[0][0], self._brief)
+
     def _start_batch(self) -> None:
         if not self._queue:
             self._idle.set()
             return
-        batch = self._queue[:MAX_BATCH]
+        here, batch = self._runs_here(), self._queue[:MAX_BATCH]
         del self._queue[:MAX_BATCH]
         self._busy_since = time.monotonic()
-        if self._on_loop and len(batch) == 1:
-            self.blocking = True
+        if here:
+            self.blocked_until = math.inf
             results = self._transact([batch[0][0]])
-            self.blocking = False
+            self.blocked_until = time.monotonic()
             self._answer(batch, results)
         else:
             self._batches.put(batch)
@@ -124,7 +128,7 @@ class Committer(Generic[B]):
         self._book.database.close()
 
     def _answer(self, batch: list[_Job[B]], results: list[Any]) -> None:
-        if self._on_loop and len(self._queue) == 1:
+        if self._runs_here():
             self._loop.call_soon(self._start_batch)  # These answers go first.
         else:
             self._start_batch()
@@ -179,7 +183,7 @@ class Committer(Generic[B]):
         if book.database.wrote:
             seconds = time.perf_counter() - started
             self._observer.batch(book.head.role, len(commands), seconds)
-            self._on_loop = self._may_block and seconds < QUICK_COMMIT_S
+            self._quick = seconds < QUICK_COMMIT_S
         return results
 
     def _fail(self, error: Exception) -> CallError:
@@ -189,7 +193,7 @@ class Committer(Generic[B]):
             failure = CallError(Reason.LEDGER_UNAVAILABLE, f"the ledger is unavailable: {error}")
         if self._failure is None or self._failure.reason != failure.reason:
             log.error("%s", failure, exc_info=not isinstance(error, CallError | StoreError))
-        self._failure, self._on_loop = failure, False
+        self._failure, self._quick = failure, False
         return failure
 
 

@@ -42,9 +42,8 @@ class Database(abc.ABC):
     def begin_snapshot(self) -> None:
         """Starts a read of one consistent state. It blocks no writer."""
 
-    def catch_up(self) -> bool:
-        """Makes the tables show all that is committed, as `begin` does. True if they did not."""
-        return False
+    def catch_up(self) -> None:  # noqa: B027
+        """Makes the tables show all that is committed, as `begin` does."""
 
     @abc.abstractmethod
     def commit(self) -> None:

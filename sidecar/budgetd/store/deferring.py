@@ -34,13 +34,14 @@ class DeferringDatabase(SqliteDatabase):
         self._deferred: dict[Table[Any], dict[Any, Any]] = {}
         """By key, every record that is newer than its table's."""
         self._rows = 0
-        self._writer = secrets.randbits(63)
+        self._mark = secrets.randbits(62)
+        """That of the last row that this connection added. No other row, ever, has the same."""
 
     def begin(self, role: str) -> int:
         self.begin_migration()
-        # Any other writer would have applied our rows, and deleted them.
-        last = "SELECT writer FROM backlog ORDER BY number DESC LIMIT 1"
-        if not (self._deferred and self._run(last) == [(self._writer,)]):
+        # Our last row is gone if another writer has applied it, or if the ledger went back in time.
+        last = "SELECT mark FROM backlog ORDER BY number DESC LIMIT 1"
+        if not (self._deferred and self._run(last) == [(self._mark,)]):
             self._forget()
             self._apply_backlog(role)
         self._role = role
@@ -72,9 +73,10 @@ class DeferringDatabase(SqliteDatabase):
         if self._rows > MAX_DEFERRED_ROWS:
             self._write_through()
         if self._writes:
+            self._mark += 1
             self._run(
-                "INSERT INTO backlog (role, writer, writes) VALUES (?, ?, CAST(? AS TEXT))",
-                [self._role, self._writer, msgspec.json.encode(self._writes)],
+                "INSERT INTO backlog (role, mark, writes) VALUES (?, ?, CAST(? AS TEXT))",
+                [self._role, self._mark, msgspec.json.encode(self._writes)],
             )
         self._role, self._writes = None, []
         super().commit()

@@ -109,16 +109,13 @@ class SqliteDatabase(Database):
         self._apply_backlog(role)
         return self._clock.wall_ms()
 
-    def catch_up(self) -> bool:
-        if self._backlog_role() is None:
-            return False
+    def catch_up(self) -> None:
         if self._has_turn:
             self._apply_backlog()
-        else:
+        elif self._backlog_role() is not None:
             self.begin_migration()
             self._apply_backlog()
             self.commit()
-        return True
 
     def _backlog_role(self) -> str | None:
         """Whose rows `backlog` has, if it has any."""

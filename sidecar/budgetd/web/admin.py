@@ -130,7 +130,8 @@ class _Admin:
         from budgetd.ops.reader import read_ledger
         from budgetd.ops.summary import page_secret, roles
 
-        with read_ledger(self._config, self._clock, roles(self._config)[0]) as ledger:
+        role = roles(self._config)[0]
+        with read_ledger(self._config, self._clock, role, catch_up=False) as ledger:
             return page_secret(self._config, ledger)
 
     def _render_page(self, problem: str | None, secret: str, sub: str | None) -> web.Response:

@@ -1,6 +1,6 @@
 CREATE TABLE backlog (
     number BIGINT PRIMARY KEY,
     role TEXT NOT NULL,
-    writer BIGINT NOT NULL,
+    mark BIGINT NOT NULL,
     writes TEXT NOT NULL
 );

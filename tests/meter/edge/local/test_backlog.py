@@ -22,9 +22,6 @@ async def stuck(local, ps):
     """A ledger with an open hold "h". It answers nothing until this event is set."""
     await local.meter.reserve("h", ps.grant().request(), 10)
     gate = threading.Event()
-    local.meter.ledger._may_block = local.meter.ledger._on_loop = (
-        False  # This test shares the loop.
-    )
     blocked = local.meter.ledger.submit(lambda book: gate.wait(60))
     yield gate
     gate.set()
