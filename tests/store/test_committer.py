@@ -48,6 +48,24 @@ async def test_queued_commands_share_transactions_and_keep_their_order(ledger, b
     assert (batches.sizes, ledger.backlog) == ([MAX_BATCH, 5], 0)
 
 
+async def test_under_load_calls_from_nearby_turns_share_a_batch(ledger, batches, monkeypatch):
+    monkeypatch.setattr(committer, "MAX_GATHERING_S", 60)
+
+    async def trickle():
+        futures = []
+        for _ in range(4):
+            futures.append(ledger.submit(add(1)))
+            for _ in range(3):
+                await asyncio.sleep(0)
+        await asyncio.gather(*futures)
+
+    await trickle()
+    assert batches.sizes[0] == 1  # With no sign of load, a call waits for nothing.
+    await outcomes(ledger, add(1), add(1))
+    await trickle()
+    assert batches.sizes[-2:] == [2, 4]
+
+
 async def test_an_answer_comes_after_its_commit(ledger, new_connection):
     assert await ledger.submit(add(7), lambda _: stored(new_connection())) == {"a": 7}
 
@@ -118,7 +136,7 @@ async def test_only_a_lone_brief_command_after_a_quick_commit_runs_on_the_loop(
     assert answered == sorted(answered)
 
     monkeypatch.setattr(committer, "QUICK_COMMIT_S", 0)
-    assert [await ledger.submit(on_loop) for _ in range(2)] == [True, False]
+    assert [await ledger.submit(on_loop) for _ in range(2)] == [False, False]
     await ledger.close()
 
 

@@ -1,7 +1,6 @@
 """Group commit: whatever is queued runs in one transaction, and is answered after its sync."""
 
 import asyncio
-import logging
 import math
 import queue
 import threading
@@ -9,10 +8,10 @@ import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, overload
 
-from budgetd.errors import CallError, Reason, internal
+from budgetd.errors import CallError, Reason
 from budgetd.observer import Observer
 from budgetd.store.book import StoredBook
-from budgetd.store.database import StoreError
+from budgetd.store.transactor import Transactor
 
 B = TypeVar("B", bound=StoredBook)
 T = TypeVar("T")
@@ -22,9 +21,13 @@ MAX_BATCH = 2048
 STUCK_AFTER_S = 10.0
 QUICK_COMMIT_S = 0.0005
 
-_Job = tuple[Callable[[B], Any], Any, asyncio.Future[Any]]
+# Under load, a small batch waits a few turns of the event loop for company. An idle loop's turns
+# take microseconds, and a busy one's bring more calls.
+GATHERING_TURNS = 48
+MAX_GATHERING_S = 0.005
+SMALL_BATCH = 32
 
-log = logging.getLogger(__name__)
+_Job = tuple[Callable[[B], Any], Any, asyncio.Future[Any]]
 
 
 class Committer(Generic[B]):
@@ -37,19 +40,18 @@ class Committer(Generic[B]):
 
     def __init__(self, book: B, observer: Observer, brief: tuple[type, ...] = ()) -> None:
         self._book = book
-        self._observer = observer
+        self._transactor = Transactor(book, observer)
         self._loop = asyncio.get_running_loop()
         self._queue: list[_Job[B]] = []
         self._batches: queue.SimpleQueue[list[_Job[B]] | None] = queue.SimpleQueue()
         self._busy_since = 0.0
         self._brief = brief
-        self._quick = False
+        self._turns_to_wait = 0
         self._idle = asyncio.Event()
         self._idle.set()
         # Not an executor, whose futures would double what a lone call pays to change threads.
         self._thread = threading.Thread(target=self._work, name=book.head.role, daemon=True)
         self._thread.start()
-        self._failure: CallError | None = None
         self._closed = False
         self.blocked_until = 0.0
         """When it last let the event loop go on, in monotonic time. Infinity while it does not."""
@@ -61,7 +63,8 @@ class Committer(Generic[B]):
         """Why the ledger cannot serve, if it cannot."""
         if not self._idle.is_set() and time.monotonic() - self._busy_since > STUCK_AFTER_S:
             return "the ledger is not answering"
-        return None if self._failure is None else str(self._failure)
+        failure = self._transactor.failure
+        return None if failure is None else str(failure)
 
     @overload
     def submit(self, command: Callable[[B], T]) -> asyncio.Future[T]: ...
@@ -103,18 +106,28 @@ class Committer(Generic[B]):
         await asyncio.to_thread(self._thread.join)
 
     def _runs_here(self) -> bool:
-        return self._quick and len(self._queue) == 1 and isinstance(self._queue[0][0], self._brief)
+        lone = len(self._queue) == 1 and isinstance(self._queue[0][0], self._brief)
+        return lone and self._transactor.commit_s < QUICK_COMMIT_S
 
     def _start_batch(self) -> None:
         if not self._queue:
             self._idle.set()
             return
+        if (
+            self._turns_to_wait
+            and len(self._queue) < SMALL_BATCH
+            and time.monotonic() - self._busy_since < MAX_GATHERING_S
+        ):
+            self._turns_to_wait -= 1
+            self._loop.call_soon(self._start_batch)
+            return
         here, batch = self._runs_here(), self._queue[:MAX_BATCH]
         del self._queue[:MAX_BATCH]
         self._busy_since = time.monotonic()
+        self._turns_to_wait = GATHERING_TURNS if len(batch) > 1 else 0
         if here:
             self.blocked_until = math.inf
-            results = self._transact([batch[0][0]])
+            results = self._transactor.run([batch[0][0]])
             self.blocked_until = time.monotonic()
             self._answer(batch, results)
         else:
@@ -122,7 +135,7 @@ class Committer(Generic[B]):
 
     def _work(self) -> None:
         while batch := self._batches.get():
-            results = self._transact([command for command, _, _ in batch])
+            results = self._transactor.run([command for command, _, _ in batch])
             self._loop.call_soon_threadsafe(self._answer, batch, results)
             del batch, results
         self._book.database.close()
@@ -143,64 +156,3 @@ class Committer(Generic[B]):
                 future.set_result(result if finish is None else finish(result))
             except Exception as error:
                 future.set_exception(error)
-
-    def _transact(self, commands: list[Callable[[B], Any]]) -> list[Any]:
-        while True:
-            try:
-                results = self._attempt(commands)
-            except _CommandBug as bug:
-                # Its writes may be half made. Start over without it, to spare the others.
-                log.exception("a command failed")
-                self._book.abort()
-                commands[bug.index] = _internal_error
-            except Exception as error:
-                self._book.abort()
-                failure = self._fail(error)
-                return [CallError(failure.reason, str(failure)) for _ in commands]
-            else:
-                if self._failure is not None:
-                    log.info("the ledger works again")
-                    self._failure = None
-                return results
-
-    def _attempt(self, commands: list[Callable[[B], Any]]) -> list[Any]:
-        book = self._book
-        book.begin()
-        book.prepare(commands)
-        results: list[Any] = []
-        for command in commands:
-            try:
-                results.append(command(book))
-            except CallError as error:
-                results.append(error.with_traceback(None))
-            except StoreError:
-                raise
-            except Exception as error:
-                raise _CommandBug(len(results)) from error
-        book.flush()
-        started = time.perf_counter()
-        book.commit()
-        if book.database.wrote:
-            seconds = time.perf_counter() - started
-            self._observer.batch(book.head.role, len(commands), seconds)
-            self._quick = seconds < QUICK_COMMIT_S
-        return results
-
-    def _fail(self, error: Exception) -> CallError:
-        if isinstance(error, CallError):
-            failure = error
-        else:
-            failure = CallError(Reason.LEDGER_UNAVAILABLE, f"the ledger is unavailable: {error}")
-        if self._failure is None or self._failure.reason != failure.reason:
-            log.error("%s", failure, exc_info=not isinstance(error, CallError | StoreError))
-        self._failure, self._quick = failure, False
-        return failure
-
-
-class _CommandBug(Exception):
-    def __init__(self, index: int) -> None:
-        self.index = index
-
-
-def _internal_error(book: object) -> None:
-    raise internal()

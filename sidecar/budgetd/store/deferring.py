@@ -21,7 +21,7 @@ from budgetd.store.backlog import Write
 from budgetd.store.sqlite import SqliteDatabase
 from budgetd.store.table import R, Table
 
-MAX_DEFERRED_ROWS = 16_384
+MAX_DEFERRED_ROWS = 6144
 """More would save a little more work, but hold up calls for longer while they are applied."""
 
 
