@@ -92,8 +92,8 @@ class Committer(Generic[B]):
         self._queue.append((command, finish, future))
         self.backlog += 1
         if self._idle.is_set():
-            self._idle.clear()
             self._busy_since = time.monotonic()
+            self._idle.clear()
             self._loop.call_soon(self._start_batch)  # Soon, so that others can join it.
 
     async def close(self) -> None:
