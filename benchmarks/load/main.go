@@ -51,7 +51,9 @@ func main() {
 		return sends
 	}
 
-	// Warm up with every token and every connection, then find how many fill the time.
+	// One alone, since a crowd can overrun the peer's first fetch of keys. Then warm up with every
+	// token and every connection, and find how many fill the time.
+	run(prepare(1), 0)
 	warm, trial := max(*tokens, *workers), max(200, 8**workers)
 	run(prepare(warm), 0)
 	perSecond := *rate
@@ -61,7 +63,7 @@ func main() {
 	}
 	count := max(*workers, int(perSecond**seconds))
 	result := run(prepare(count), *rate)
-	result["served"] = float64(warm + count)
+	result["served"] = float64(1 + warm + count)
 	os.Stdout.Write(must(json.Marshal(result)))
 }
 
