@@ -58,6 +58,12 @@ def fails_with(reason):
     assert reason_of(caught.value) == reason, caught.value.details()
 
 
+def after_running(code):
+    """For `Sidecar.wrapper`: runs Python `code` in the sidecar's process, before it starts."""
+    then = 'import runpy, sys; del sys.argv[:3]; runpy.run_module(sys.argv[0], run_name="__main__")'
+    return [sys.executable, "-c", f"{code}\n{then}"]
+
+
 class Sidecar:
     """It keeps its ports across restarts. With a `SharedClock`, it follows that clock."""
 

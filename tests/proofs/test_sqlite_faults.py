@@ -3,14 +3,13 @@
 import contextlib
 import json
 import sqlite3
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
 
 from budgetd.store.location import sqlite_path
-from tests.harness.sidecar import fails_with
+from tests.harness.sidecar import after_running, fails_with
 from tests.harness.tools import eventually
 from tests.proofs.disk import Disk
 from tests.proofs.outage import Outage
@@ -46,18 +45,15 @@ def test_a_disk_fault_stops_service_until_it_ends(on_disk, ps, fault, cause):
 
 
 IMPATIENT = """
-import runpy, sys
 from budgetd import app
 from budgetd.store import committer
 committer.QUICK_COMMIT_S, committer.STUCK_AFTER_S, app.HUNG_AFTER_S = 60, 2, 1.5
-del sys.argv[:3]
-runpy.run_module(sys.argv[0], run_name="__main__")
 """
 
 
 def test_health_is_told_while_a_disk_holds_up_the_event_loop(on_disk, ps):
     sidecar, disk = on_disk
-    sidecar.wrapper = [sys.executable, "-c", IMPATIENT]
+    sidecar.wrapper = after_running(IMPATIENT)
     sidecar.restart()
     agent = ps.grant(1000)
     hold_id = sidecar.hold(agent, 50)

@@ -7,11 +7,11 @@ when that call's effect first went to the log, and when its answer first went to
 import contextlib
 import random
 import re
-import sys
 from dataclasses import dataclass
 
 from budgetd.v1 import meter_pb2 as pb
 from tests.harness.messages import to_proto
+from tests.harness.sidecar import after_running
 from tests.harness.tools import eventually, require_tool
 from tests.proofs.form import LONG_FORM, sized
 from tests.proofs.stream import Stream, commit_call, issuer_call, reserve_call
@@ -22,11 +22,8 @@ SYNCS, SENDS = ("fsync", "fdatasync"), ("sendmsg", "sendto", "write", "writev")
 AMOUNT_BYTES = 6  # In a table these amounts take six bytes, high byte first. The backlog is JSON.
 STORED = rb"(?=(\0\x02[^\0]...|(?<=jti-)\d{11}|(?<=,)\d{10,11}(?=,)))"
 WITHOUT_SYNCS = """
-import runpy, sys
 from budgetd.store import sqlite
 sqlite._PRAGMAS["synchronous"] = 1
-del sys.argv[:3]
-runpy.run_module(sys.argv[0], run_name="__main__")
 """
 
 
@@ -144,5 +141,5 @@ def test_no_answer_precedes_its_sync(make_sidecar, ps, report):
 
 def test_the_trace_would_show_a_missing_sync(make_sidecar, ps):
     sidecar = make_sidecar(start=False, resource={"max": 10**15 - 1})
-    events, numbers = traced_load(sidecar, ps, 1, [sys.executable, "-c", WITHOUT_SYNCS])
+    events, numbers = traced_load(sidecar, ps, 1, after_running(WITHOUT_SYNCS))
     assert len(answered_early(events, numbers)) > len(numbers) / 2
